@@ -1,0 +1,1 @@
+"""From a capture to an OCR-ready image and its verdict."""

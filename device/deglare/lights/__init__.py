@@ -1,0 +1,1 @@
+"""LED banks and their safety limits."""

@@ -1,0 +1,11 @@
+"""Real parts and doubles that several test folders share."""
+
+import os
+
+import pytest
+
+
+def require(available, what):
+    """Skip without `what`, saying so. CI must run everything, so there it fails."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")

@@ -1,0 +1,1 @@
+"""The workstation's side: network, losses, data sets, simulator, trainer and evaluation."""
