@@ -1,0 +1,1 @@
+"""Images and capture folders, on disk and as bytes."""

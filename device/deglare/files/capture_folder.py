@@ -1,0 +1,173 @@
+"""A capture folder: lossless raw frames, and `capture.json`, which says how each was taken."""
+
+import json
+import os
+import shutil
+import uuid
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, field_validator
+
+from deglare.calibration import Calibration
+from deglare.errors import InputError
+from deglare.files.encoding import encode_png
+from deglare.files.images import MAX_PIXELS, open_image
+from deglare.frames import SONY_LAYOUT, Capture, Frame, Raw, Sensor
+
+MANIFEST = "capture.json"
+FORMAT = 1
+MAX_FRAMES = 34  # every bank, dark, and 32 banks
+
+
+class _Entry(BaseModel):
+    """Keys that it does not know are ignored, so users may add their own."""
+
+    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class _FrameEntry(_Entry):
+    file: str
+    lights: tuple[NonNegativeInt, ...] | None = None
+    exposure_us: Annotated[float, Field(gt=0)] | None = None
+    gain_db: float = Field(0.0, ge=-60, le=60)
+
+
+class _SensorEntry(_Entry):
+    kind: Literal["polarized", "mono"] = "polarized"
+    layout: tuple[int, int, int, int] = SONY_LAYOUT
+    bits: Annotated[int, Field(ge=8, le=16)] | None = None
+    black_level: float = Field(0.0, ge=0)
+
+    @field_validator("layout")
+    @classmethod
+    def _has_every_angle(cls, layout: tuple[int, ...]) -> tuple[int, ...]:
+        if sorted(layout) != sorted(SONY_LAYOUT):
+            raise ValueError("must hold 0, 45, 90 and 135 once each")
+        return layout
+
+
+class _Manifest(_Entry):
+    format: Literal[1]
+    document_id: str | None = None
+    dpi: Annotated[float, Field(ge=10, le=10_000)] | None = None
+    sensor: _SensorEntry = _SensorEntry()
+    frames: list[_FrameEntry] = Field(min_length=1, max_length=MAX_FRAMES)
+    calibration: Calibration | None = None
+
+
+def is_capture_folder(path: Path) -> bool:
+    return (path / MANIFEST).is_file()
+
+
+def read_capture(folder: Path) -> Capture:
+    manifest = _read_manifest(folder / MANIFEST)
+    images: list[Raw] = []
+    for entry in manifest.frames:
+        images.append(_read_frame(folder, entry.file))
+        if (images[-1].shape, images[-1].dtype) != (images[0].shape, images[0].dtype):
+            first = manifest.frames[0].file
+            raise InputError(f"{folder}: {entry.file} and {first} differ in size or bit depth")
+        if len(images) * images[0].size > 2 * MAX_PIXELS:
+            raise InputError(f"{folder}: its frames hold over {2 * MAX_PIXELS // 10**6} megapixels in all")
+    if manifest.calibration and manifest.calibration.shape != images[0].shape:
+        raise InputError(f"{folder / MANIFEST}: its calibration was measured on frames of another size")
+
+    described = manifest.sensor
+    spare = 16 - (described.bits or 16)
+    # Cameras put their significant bits at the top of 16, and many recorders at the bottom.
+    if images[0].dtype == np.uint16 and all(int(image.max()) << spare <= 0xFFFF for image in images):
+        images = [np.left_shift(image, spare, dtype=np.uint16) for image in images]
+        described.black_level *= 2**spare
+    if described.black_level > np.iinfo(images[0].dtype).max / 2:
+        raise InputError(f"{folder / MANIFEST}: sensor.black_level is over half of the frames' range")
+    frames = tuple(
+        Frame(image, entry.lights, entry.exposure_us, entry.gain_db)
+        for image, entry in zip(images, manifest.frames, strict=True)
+    )
+    return Capture(
+        frames, Sensor(**dict(described)), manifest.dpi, manifest.document_id, manifest.calibration
+    )
+
+
+def write_capture(folder: Path, capture: Capture) -> None:
+    """The folder appears whole or not at all. It must not hold anything yet."""
+    names = _file_names(capture)
+    manifest = _Manifest(
+        format=1,
+        document_id=capture.document_id,
+        dpi=capture.dpi,
+        sensor=_SensorEntry(**vars(capture.sensor)),
+        frames=[
+            _FrameEntry(file=name, lights=frame.lights, exposure_us=frame.exposure_us, gain_db=frame.gain_db)
+            for name, frame in zip(names, capture.frames, strict=True)
+        ],
+        calibration=capture.calibration,
+    )
+    draft = folder.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        draft.mkdir(parents=True)
+        for name, frame in zip(names, capture.frames, strict=True):
+            _write_through(draft / name, encode_png(frame.pixels))
+        _write_through(draft / MANIFEST, manifest.model_dump_json(indent=1, exclude_none=True).encode())
+        draft.rename(folder)
+    except OSError as error:
+        raise InputError(f"cannot write {folder}: {error.strerror}") from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _read_manifest(path: Path) -> _Manifest:
+    try:
+        content = json.loads(path.read_bytes())  # from bytes, so that a BOM or UTF-16 is understood
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid JSON: {error}") from None
+    version = content.get("format") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(f"{path}: format {version} is newer than this release reads; upgrade Deglare")
+    try:
+        return _Manifest.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(
+            f"{path}: {'.'.join(map(str, first['loc'])) or 'top level'}: {first['msg']}"
+        ) from None
+
+
+def _read_frame(folder: Path, name: str) -> Raw:
+    relative = PureWindowsPath(name)  # takes either kind of slash
+    if relative.anchor or ".." in relative.parts:
+        raise InputError(f"{folder / MANIFEST}: the frame {name!r} must lie inside the folder")
+    path = folder.joinpath(*relative.parts)
+    image = open_image(path)
+    if image.lossy or image.pixels.ndim == 3:
+        raise InputError(f"{path}: a raw frame must be grey and lossless (PNG, TIFF, BMP or PGM)")
+    return image.pixels
+
+
+def _file_names(capture: Capture) -> list[str]:
+    names: list[str] = []
+    for index, frame in enumerate(capture.frames):
+        match frame.lights:
+            case None:
+                stem = "frame"
+            case ():
+                stem = "dark"
+            case (bank,):
+                stem = f"bank{bank}"
+            case _:
+                stem = "all"
+        names.append(f"{stem}-{index}.png" if f"{stem}.png" in names else f"{stem}.png")
+    return names
+
+
+def _write_through(path: Path, data: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())  # or a power cut could leave the renamed folder with empty files

@@ -1,0 +1,85 @@
+"""Finding and loading what `deglare clean` and `--replay` take."""
+
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from deglare.errors import InputError
+from deglare.files.capture_folder import MANIFEST, is_capture_folder, read_capture
+from deglare.files.images import IMAGE_SUFFIXES, open_image
+from deglare.frames import SENSOR_SHAPE, Capture, Frame, Raw
+from deglare.imaging.photo import Photo
+
+InputKind = Literal["mosaic", "photo"]
+
+FULL_SIZES = (SENSOR_SHAPE, (3000, 4096))
+"""Height and width of Sony's polarization sensors: IMX250MZR or IMX264MZR, and IMX253MZR."""
+
+
+def find_inputs(path: Path) -> list[Path]:
+    """The image or capture folder at `path`; or, for any other folder, those directly in it, by name."""
+    try:
+        if path.name == MANIFEST and path.is_file():
+            return [path.parent]
+        if path.is_file() or is_capture_folder(path):
+            return [path]
+        found = [
+            child
+            for child in sorted(path.iterdir())
+            if not child.name.startswith(".")
+            and (is_capture_folder(child) or (child.suffix.lower() in IMAGE_SUFFIXES and child.is_file()))
+        ]
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if not found:
+        raise InputError(f"{path}: holds no images, and no folders with a {MANIFEST}")
+    return found
+
+
+def load_input(path: Path, kind: InputKind | None = None) -> Capture | Photo:
+    """A capture folder, a lone mosaic as a capture of one frame, or a photo. `kind` applies to lone images."""
+    if path.is_dir():
+        return read_capture(path)
+    image = open_image(path)
+    pixels = image.pixels
+    if kind == "photo" or (kind is None and (image.lossy or pixels.ndim == 3)):
+        return Photo.from_pixels(pixels, image.dpi)
+    if pixels.ndim == 3:
+        raise InputError(f"{path}: a colour image is not a mosaic; leave out --as mosaic")
+    if kind is None and tuple(sorted(pixels.shape)) not in FULL_SIZES:
+        raise InputError(
+            f"{path}: a grey image of {pixels.shape[1]}×{pixels.shape[0]} could be a cropped mosaic or a photo; "
+            "say which with --as mosaic or --as photo"
+        )
+    return Capture((Frame(_bits_to_top(pixels)),), dpi=image.dpi)
+
+
+def output_names(paths: Iterable[Path]) -> list[str]:
+    """Each input's stem or folder name. Later namesakes get `-2`, `-3` and so on."""
+
+    def key(name: str) -> str:  # the output may be on a disk that ignores case and accents' encoding
+        return unicodedata.normalize("NFC", name).casefold()
+
+    stems = [path.resolve().name if path.is_dir() else path.stem for path in paths]
+    reserved = {key(stem) for stem in stems}
+    taken: set[str] = set()
+    names = []
+    for stem in stems:
+        name, number = stem, 1
+        while key(name) in taken or (number > 1 and key(name) in reserved):
+            number += 1
+            name = f"{stem}-{number}"
+        taken.add(key(name))
+        names.append(name)
+    return names
+
+
+def _bits_to_top(pixels: Raw) -> Raw:
+    """Recorders store 10 or 12 bits at the bottom of 16. Bits at the top leave the lowest four unused."""
+    peak = int(pixels.max())
+    if pixels.dtype == np.uint8 or peak >= 2**12 or not (pixels & 0xF).any():
+        return pixels
+    return np.left_shift(pixels, 6 if peak < 2**10 else 4, dtype=np.uint16)
