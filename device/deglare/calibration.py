@@ -1,10 +1,24 @@
 """What `deglare calibrate` measured about a rig. Every part is optional."""
 
-from typing import Literal
+import json
+import os
+from pathlib import Path
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveFloat, ValidationError
 
-Grid = list[list[float]]
+from deglare.errors import ConfigError
+
+FORMAT = 1
+
+
+def _rectangular(grid: list[list[float]]) -> list[list[float]]:
+    if not grid or not grid[0] or any(len(row) != len(grid[0]) for row in grid):
+        raise ValueError("rows must be of one length, and not empty")
+    return grid
+
+
+Grid = Annotated[list[list[float]], AfterValidator(_rectangular)]
 """A coarse map that covers the whole frame; resize it linearly to use it."""
 
 
@@ -21,7 +35,7 @@ class Bank(_Part):
 class Lens(_Part):
     """Radial distortion, in OpenCV's model."""
 
-    focal_px: float
+    focal_px: PositiveFloat
     centre: tuple[float, float]
     k1: float
     k2: float = 0.0
@@ -39,4 +53,37 @@ class Calibration(_Part):
     platen: Grid | None = None
     """The empty platen under every bank, as shares of full scale per millisecond of exposure at 0 dB."""
     lens: Lens | None = None
-    dpi: float | None = None
+    dpi: PositiveFloat | None = None
+
+
+def load_calibration(path: Path) -> Calibration | None:
+    """The calibration stored at `path`, or None if the rig has not been calibrated."""
+    try:
+        stored = json.loads(path.read_bytes())
+        if isinstance(stored, dict) and isinstance(stored.get("format"), int) and stored["format"] > FORMAT:
+            raise ConfigError(f"{path} has format {stored['format']}, from a newer release: upgrade Deglare")
+        return Calibration.model_validate(stored)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    except ValueError as error:
+        problem = str(error)
+    raise ConfigError(f"{path} is damaged ({problem}): delete it and run `deglare calibrate` again")
+
+
+def save_calibration(path: Path, calibration: Calibration) -> None:
+    """Replace `path` in one step, so that a power cut leaves the old calibration or the new one."""
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("w", encoding="utf-8") as file:
+            file.write(calibration.model_dump_json())
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise ConfigError(f"cannot write {path}: {error.strerror}") from error

@@ -9,7 +9,7 @@ from deglare.frames import Capture, Frame, Sensor
 @dataclass(frozen=True)
 class CameraHealth:
     fault: str | None = None
-    """A short code, such as `no_camera`; None while frames flow."""
+    """A short code, such as `no_camera`; None while all is well. Frames still flow under `lost_frames`."""
     message: str = ""
     """The fault's cause and cure."""
     dropped: int = 0

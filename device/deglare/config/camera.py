@@ -1,0 +1,62 @@
+"""The [camera] table."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from deglare.config.section import Section
+from deglare.frames import SONY_LAYOUT
+
+
+class CameraConfig(Section):
+    producer: Path | None = Field(
+        None, description="The GenTL producer (.cti). Left out: Spinnaker's, or any on GENICAM_GENTL64_PATH."
+    )
+    serial: str | None = Field(
+        None,
+        coerce_numbers_to_str=True,
+        description="Serial number of the camera to use. Needed only where several are connected.",
+    )
+    sensor: Literal["auto", "polarized", "mono"] = Field(
+        "auto",
+        description="Whether the sensor has polarizers. auto: yes, if it offers a Polarized pixel format.",
+    )
+    layout: tuple[int, int, int, int] = Field(
+        SONY_LAYOUT, description="Polarizer angles of a 2×2 cell in reading order, in degrees."
+    )
+    bits: Literal[8, 16] = Field(8, description="Bits for each pixel. 16 halves the top frame rate.")
+    roi: tuple[int, int, int, int] | None = Field(
+        None, description="The part of the sensor to read: [x, y, width, height], all even. Left out: all."
+    )
+    trigger: Literal["free", "software"] = Field(
+        "free", description="What starts each live frame: the camera's own clock, or a software trigger."
+    )
+    fps: float = Field(75, ge=1, le=1000, description="Live frames a second, or the camera's top rate.")
+    exposure_us: float | None = Field(
+        None, ge=10, le=200_000, description="Exposure under all banks. Left out: set by the paper's level."
+    )
+    max_exposure_us: float = Field(
+        12_000, ge=10, le=200_000, description="The longest exposure that automatic exposure may choose."
+    )
+    paper_level: float = Field(
+        0.55, ge=0.1, le=0.9, description="The share of full scale at which automatic exposure holds paper."
+    )
+    gain_db: float = Field(0, ge=0, le=48, description="Analogue gain. More light gives less noise.")
+    chunks: bool = Field(
+        True, description="Read each frame's true exposure from its chunk data, where the camera has that."
+    )
+
+    @field_validator("layout")
+    @classmethod
+    def _has_each_angle(cls, layout: tuple[int, ...]) -> tuple[int, ...]:
+        if sorted(layout) != sorted(SONY_LAYOUT):
+            raise ValueError("must hold 0, 45, 90 and 135, each once")
+        return layout
+
+    @field_validator("roi")
+    @classmethod
+    def _keeps_whole_cells(cls, roi: tuple[int, ...] | None) -> tuple[int, ...] | None:
+        if roi and (min(roi) < 0 or min(roi[2:]) < 64 or any(number % 2 for number in roi)):
+            raise ValueError("must be even numbers, which keep the 2×2 cells whole, and at least 64 by 64")
+        return roi

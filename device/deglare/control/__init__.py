@@ -1,0 +1,1 @@
+"""Requests between the kiosk's own processes, over Unix sockets."""
