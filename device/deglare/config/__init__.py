@@ -1,0 +1,35 @@
+"""The configuration file: one module for each of its tables, and `Config`, which holds them all."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from deglare.config.camera import CameraConfig
+from deglare.config.capture import CaptureConfig
+from deglare.config.device import DeviceConfig
+from deglare.config.frames import FramesConfig
+from deglare.config.lights import LightsConfig
+from deglare.config.model import ModelConfig
+from deglare.config.mqtt import MqttConfig
+from deglare.config.outbox import OutboxConfig
+from deglare.config.replay import ReplayConfig
+from deglare.config.section import Section
+
+
+class Config(Section):
+    format: Literal[1] = Field(1, description="The version of this file's format.")
+    device: DeviceConfig = Field(default_factory=DeviceConfig, description="The kiosk's name and folders.")
+    mqtt: MqttConfig = Field(default_factory=MqttConfig, description="The broker, and how to reach it.")
+    frames: FramesConfig = Field(default_factory=FramesConfig, description="The live stream.")
+    capture: CaptureConfig = Field(
+        default_factory=CaptureConfig, description="When a document is captured, and how it is judged."
+    )
+    outbox: OutboxConfig = Field(
+        default_factory=OutboxConfig, description="Where captures wait for a subscriber's `ack`."
+    )
+    camera: CameraConfig = Field(default_factory=CameraConfig, description="The GenICam camera.")
+    lights: LightsConfig = Field(default_factory=LightsConfig, description="The LED banks.")
+    model: ModelConfig = Field(default_factory=ModelConfig, description="The network, and what runs it.")
+    replay: ReplayConfig = Field(
+        default_factory=ReplayConfig, description="The camera that `deglare run --replay` makes of files."
+    )

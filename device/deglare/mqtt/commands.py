@@ -1,0 +1,117 @@
+"""The gate that every command passes: size, form, rate, and whether it has acted already."""
+
+import logging
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterable
+
+from paho.mqtt.client import MQTTMessage
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from deglare.mqtt import topics
+from deglare.mqtt.messages import MAX_COMMAND_BYTES, Command, Problem, Reply
+from deglare.mqtt.post import Post
+
+log = logging.getLogger(__name__)
+
+BURST_S = 10
+REMEMBERED = 1024
+"""Ids for each action, so that a flood of `ack` cannot make the kiosk forget a `capture`."""
+
+
+def refusal(command_id: str | None, code: str, message: str) -> Reply:
+    return Reply(id=command_id, ok=False, error=Problem(code=code, message=message))
+
+
+class _JustTheId(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    id: str = Field(max_length=128)
+
+
+class CommandGate:
+    def __init__(self, max_per_s: float, post: Post, past_captures: Iterable[Reply] = ()) -> None:
+        self._rate, self._post = max_per_s, post
+        self._tokens, self._counted_at = BURST_S * max_per_s, time.monotonic()
+        self._lock = threading.Lock()
+        # A reply of None means that the command is still being carried out.
+        self._seen: dict[str, OrderedDict[str | None, Reply | None]] = {
+            "capture": OrderedDict((reply.id, reply) for reply in past_captures)
+        }
+
+    def receive(self, message: MQTTMessage, act: Callable[[Command], Reply | None]) -> None:
+        """Answer `message`. If `act` returns None, it owes a call to `answer` later."""
+        if not message.payload:  # how a retained command is cleared
+            return
+        command = self._check(message)
+        if isinstance(command, Reply):
+            self._post.reply(command)
+        elif self._is_new(command):
+            try:
+                reply = act(command)
+            except OSError as error:
+                log.exception("The command %s failed", command.action)
+                reply = refusal(command.id, "failed", str(error))
+            if reply:
+                self.answer(command, reply)
+
+    def answer(self, command: Command, reply: Reply) -> None:
+        with self._lock:
+            seen = self._seen.setdefault(command.action, OrderedDict())
+            if reply.ok and command.id:
+                seen[command.id] = reply
+                while len(seen) > REMEMBERED:
+                    seen.popitem(last=False)
+            else:  # it did not act, so the same id may try again
+                seen.pop(command.id, None)
+        self._post.reply(reply)
+
+    def _check(self, message: MQTTMessage) -> Command | Reply:
+        if len(message.payload) > MAX_COMMAND_BYTES:
+            return refusal(None, "too_large", f"a command may have at most {MAX_COMMAND_BYTES} bytes")
+        payload = message.payload.removeprefix(b"\xef\xbb\xbf")
+        try:
+            command = Command.model_validate_json(payload)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = "".join(f"{part}: " for part in first["loc"])[:80]
+            return refusal(_id_in(payload), "invalid", where + first["msg"].removeprefix("Value error, "))
+        if message.retain:
+            return refusal(
+                command.id, "retained", "a retained command would act at every start, so it is ignored"
+            )
+        if message.topic.endswith(topics.DELIVERY_COMMAND) and command.action not in ("ack", "resend"):
+            return refusal(command.id, "forbidden", f"{topics.DELIVERY_COMMAND} takes only ack and resend")
+        # An ack costs less than its refusal, and a subscriber that catches up sends many.
+        if command.action != "ack" and not self._within_rate():
+            return refusal(command.id, "rate_limited", f"send at most {self._rate:g} commands a second")
+        return command
+
+    def _within_rate(self) -> bool:
+        now = time.monotonic()
+        self._tokens = min(self._tokens + (now - self._counted_at) * self._rate, BURST_S * self._rate)
+        self._counted_at = now
+        if self._tokens < 1:
+            return False
+        self._tokens -= 1
+        return True
+
+    def _is_new(self, command: Command) -> bool:
+        if command.id is None:
+            return True
+        with self._lock:
+            seen = self._seen.setdefault(command.action, OrderedDict())
+            if command.id not in seen:
+                seen[command.id] = None
+                return True
+            if reply := seen[command.id]:
+                self._post.reply(reply)
+            return False
+
+
+def _id_in(payload: bytes) -> str | None:
+    try:
+        return _JustTheId.model_validate_json(payload).id
+    except ValidationError:
+        return None

@@ -1,0 +1,118 @@
+"""What waits to be published, apart from captures. Every queue is bounded, and any thread may add to it."""
+
+import logging
+import os
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from deglare.mqtt import topics
+from deglare.mqtt.messages import Event, Problem, Reply, Status
+
+log = logging.getLogger(__name__)
+
+BACKLOG = 1000
+"""The most events, and the most replies, that wait for an absent broker."""
+PACKET_OVERHEAD = 128
+"""Covers the header, the longest topic and the properties of one of our packets."""
+
+Outcome = Literal["taken", "unheard", "denied", "lost"]
+"""`unheard`: the broker took it, and says that nobody had subscribed. `lost`: the connection ended first."""
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    name: str
+    payload: bytes
+    qos: int = 0
+    retain: bool = False
+    expiry_s: int | None = None
+    done: Callable[[Outcome], object] = lambda outcome: None
+    """Called on the link's thread, once."""
+
+
+class Post:
+    """Readable, for `select`, while there is news."""
+
+    def __init__(self) -> None:
+        self._events: deque[Outgoing] = deque(maxlen=BACKLOG)
+        self._replies: deque[Outgoing] = deque(maxlen=BACKLOG)
+        self._status: deque[Outgoing] = deque(maxlen=1)
+        self._frames: deque[tuple[Outgoing, ...]] = deque(maxlen=1)
+        self._faults: dict[str, Problem] = {}
+        self._bell = open(os.eventfd(0, os.EFD_NONBLOCK), "rb", buffering=0)  # noqa: SIM115
+
+    def event(self, event: Event) -> None:
+        self._notice(self._events, topics.EVENT, event)
+
+    def reply(self, reply: Reply) -> None:
+        self._notice(self._replies, topics.REPLY, reply)
+
+    def status(self, status: Status) -> None:
+        # QoS 0, so that statuses never fill a broker's queue for an absent subscriber.
+        self._status.append(Outgoing(topics.STATUS, status.model_dump_json().encode(), retain=True))
+        self.ring()
+
+    def frame(self, *messages: Outgoing) -> bool:
+        """Queue one exposure's images. True if they replace some that were still waiting."""
+        overtook = bool(self._frames)
+        self._frames.append(messages)
+        self.ring()
+        return overtook
+
+    def fault(self, source: str, problem: Problem | None) -> None:
+        """Say what is wrong with `source` now, if anything. Each change is logged, and is an event."""
+        before = self._faults.get(source)
+        if problem:
+            self._faults[source] = problem
+        else:
+            self._faults.pop(source, None)
+        if (before and before.code) == (problem and problem.code):
+            return
+        if before:
+            log.info("Recovered from %s", before.code)
+            self.event(Event(event="recovered", code=before.code))
+        if problem:
+            log.warning("%s: %s", problem.code, problem.message)
+            self.event(Event(event="fault", code=problem.code, message=problem.message))
+
+    @property
+    def faults(self) -> list[Problem]:
+        return list(self._faults.copy().values())
+
+    def next_notice(self) -> Outgoing | None:
+        queue = self._events or self._replies
+        return queue.popleft() if queue else None
+
+    def next_live(self) -> tuple[Outgoing, ...]:
+        if self._status:
+            return (self._status.popleft(),)
+        return self._frames.popleft() if self._frames else ()
+
+    def forget_frames(self) -> None:
+        self._frames.clear()
+
+    def ring(self) -> None:
+        os.eventfd_write(self.fileno(), 1)
+
+    def hush(self) -> None:
+        with suppress(BlockingIOError):
+            os.eventfd_read(self.fileno())
+
+    def fileno(self) -> int:
+        return self._bell.fileno()
+
+    def _notice(self, queue: deque[Outgoing], name: str, message: Event | Reply) -> None:
+        def done(outcome: Outcome) -> None:
+            if outcome == "lost":
+                queue.appendleft(Outgoing(name, payload, qos=1, done=done))
+
+        payload = message.model_dump_json(exclude=_unused(message)).encode()
+        queue.append(Outgoing(name, payload, qos=1, done=done))
+        self.ring()
+
+
+def _unused(message: Event | Reply) -> set[str]:
+    return {key for key, value in message if value is None and key != "id"}
