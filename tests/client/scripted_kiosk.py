@@ -1,0 +1,84 @@
+"""A kiosk's side of the broker, worked by the test, so that it can lose exactly the message it means to."""
+
+import hashlib
+import io
+from uuid import uuid4
+
+from PIL import Image
+
+from deglare.document.result import CaptureResult
+from deglare.mqtt import topics
+from deglare.mqtt.messages import Command, Problem, Reply, Status, now
+from tests.support.mosquitto import Listener
+
+
+def picture(shade, size=(64, 48), kind="PNG", **options):
+    file = io.BytesIO()
+    Image.new("L", size, shade).save(file, kind, **options)
+    return file.getvalue()
+
+
+def make_capture(sequence, image=b"", **fields):
+    image = picture(sequence % 256) if image == b"" else image
+    sha256 = image and hashlib.sha256(image).hexdigest()
+    fields = {"id": uuid4().hex, "verdict": "ok", **fields}
+    return image, CaptureResult(sequence=sequence, time=now(), sha256=sha256, **fields)
+
+
+class ScriptedKiosk(Listener):
+    def __init__(self, url, device_id="k1", **settings):
+        super().__init__(url, device_id, [topics.COMMAND + "/#"], **settings)
+        self.held = {}
+        self.sequence = 0
+        self.commands = []
+        self.refusal = None
+        self.loses_ordered_captures = False
+        self.client.will_set(topics.topic(device_id, topics.AVAILABILITY), topics.OFFLINE, 1, retain=True)
+        self.client.on_subscribe = self._announce
+        self.client.on_message = lambda _client, _data, message: self._obey(message.payload)
+
+    def publish(self, name, payload, retain=False):
+        self.client.publish(topics.topic(self.device_id, name), payload, qos=1, retain=retain)
+
+    def status(self, **fields):
+        status = Status(**{"state": "running", "sequence": self.sequence, "held": list(self.held), **fields})
+        self.publish(topics.STATUS, status.model_dump_json(), retain=True)
+
+    def take(self, lose=(), **fields):
+        """Hold a new capture and publish it, except on the topics in `lose`."""
+        self.sequence += 1
+        self.held[self.sequence] = capture = make_capture(self.sequence, **fields)
+        self.deliver(capture, lose)
+        return capture
+
+    def deliver(self, capture, lose=()):
+        image, result = capture
+        for name, payload in (
+            (topics.CAPTURE_IMAGE, image),
+            (topics.CAPTURE_RESULT, result.model_dump_json()),
+        ):
+            if payload and name not in lose:
+                self.publish(name, payload)
+
+    def heard(self, action):
+        return [command.sequence for command in self.commands if command.action == action]
+
+    def _announce(self, *_):
+        self.publish(topics.AVAILABILITY, topics.ONLINE, retain=True)
+        self.status()
+        self.subscribed.set()
+
+    def _obey(self, payload):
+        command = Command.model_validate_json(payload)
+        reply = Reply(id=command.id, ok=True)
+        if command.action == "ack":
+            self.held.pop(command.sequence, None)
+        elif command.action == "resend" and command.sequence in self.held:
+            self.deliver(self.held[command.sequence])
+        elif command.action == "capture" and self.refusal:
+            reply = Reply(id=command.id, ok=False, error=Problem(code="no_camera", message=self.refusal))
+        elif command.action == "capture":
+            lose = [topics.CAPTURE_IMAGE] if self.loses_ordered_captures else []
+            reply.sequence = self.take(lose, command_id=command.id)[1].sequence
+        self.commands.append(command)
+        self.publish(topics.REPLY, reply.model_dump_json())

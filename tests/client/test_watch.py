@@ -1,0 +1,81 @@
+"""`deglare watch`, run as users run it."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from deglare.client import Kiosk, ReceivedCapture, login
+from deglare.client.watcher import Watcher, print_event
+from deglare.errors import InputError
+from deglare.mqtt import topics
+from tests.client.scripted_kiosk import make_capture, picture
+from tests.support.mosquitto import wait_for
+
+
+def watch(broker, *arguments):
+    command = [sys.executable, "-m", "deglare", "watch", "--broker", broker.url, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+def test_it_saves_privately_and_then_acknowledges(broker, scripted, tmp_path):
+    scripted.take()
+    jpeg, result = scripted.take(image=picture(9, kind="JPEG"))
+    scripted.take(image=None, verdict="retake", reasons=["no_document"])
+    scripted.status()
+    done = watch(broker, "-o", tmp_path / "inbox", "--count", 3)
+    assert done.returncode == 0, done.stderr
+    assert "k1  capture 3  retake (no_document)" in done.stdout
+    files = sorted((tmp_path / "inbox").iterdir())
+    assert [file.name.rsplit("_")[-1] for file in files] == [
+        *("1.json", "1.ocr.png", "2.json", "2.ocr.jpg", "3.json")
+    ]
+    assert files[3].read_bytes() == jpeg and json.loads(files[2].read_text())["id"] == result.id
+    assert not any(path.stat().st_mode & 0o077 for path in [*files, tmp_path / "inbox"])
+    wait_for(lambda: not scripted.held)
+
+
+def test_without_a_folder_it_acknowledges_nothing(broker, scripted):
+    line = json.loads(watch(broker, "--capture", "--json").stdout)
+    assert (line["device_id"], line["id"], line["file"]) == ("k1", scripted.held[1][1].id, None)
+    assert scripted.heard("ack") == []
+
+
+def test_it_saves_frames_and_says_when_too_few_came(broker, scripted, tmp_path):
+    scripted.publish(topics.FRAME, picture(5, kind="JPEG"), retain=True)
+    done = watch(broker, "--frames", "-o", tmp_path / "frames", "--count", 2, "--timeout", 2)
+    assert done.returncode == 7 and "only 1 of 2 frames" in done.stderr
+    assert [file.read_bytes() for file in (tmp_path / "frames").iterdir()] == [picture(5, kind="JPEG")]
+
+
+def test_a_capture_that_could_not_be_saved_is_not_acknowledged(broker, scripted, tmp_path):
+    scripted.take()
+    scripted.status()
+    with Kiosk(broker.url) as kiosk:
+        watcher = Watcher(kiosk, tmp_path / "inbox", as_json=False)
+        (tmp_path / "inbox").rmdir()
+        (tmp_path / "inbox").touch()
+        with pytest.raises(InputError, match="cannot save"):
+            watcher.take_captures(1, 60)
+        kiosk.capture()  # a round trip, which an ack would have gone before
+    assert scripted.heard("ack") == []
+
+
+@pytest.mark.parametrize("device_id", ["..", "../up", "-rf", "a\0b", "é" * 300, ""])
+def test_a_device_id_names_no_path(tmp_path, device_id):
+    image, result = make_capture(1)
+    path = ReceivedCapture(device_id, result, image).save(tmp_path)
+    assert path.parent == tmp_path and path.name[0] not in ".-" and path.read_bytes() == image
+
+
+def test_text_from_the_broker_cannot_drive_the_terminal(capsys):
+    print_event("k1", {"event": "fault", "message": "\x1b[2J\nall is well"})
+    assert capsys.readouterr().err == "k1  fault  \\x1b[2J\\nall is well\n"
+
+
+def test_the_installed_password_goes_only_to_the_installed_broker(tmp_path, monkeypatch):
+    monkeypatch.setattr(login, "OPERATOR", tmp_path / "operator.toml")
+    login.OPERATOR.write_text('[mqtt]\nbroker = "mqtt://127.0.0.1:1884"\nusername = "operator"\n')
+    assert login.subscriber_config(None, None, broker=None).username == "operator"
+    assert login.subscriber_config(None, None, broker="mqtts://elsewhere.example").username is None
