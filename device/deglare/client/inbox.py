@@ -75,7 +75,8 @@ class Inbox:
 
     def finish(self, capture: ReceivedCapture, now: float) -> None:
         self._ledgers[capture.device_id].finish(capture.result, now)
-        self._acks.append(Errand(capture.device_id, "ack", capture.result.sequence))
+        if self._acknowledge:
+            self._acks.append(Errand(capture.device_id, "ack", capture.result.sequence))
 
     def give_back(self, capture: ReceivedCapture, now: float) -> None:
         self._ledgers[capture.device_id].give_back(capture.result, now)
@@ -83,9 +84,7 @@ class Inbox:
     def errands(self, now: float) -> list[Errand]:
         """The commands to send now. One that is lost comes up again."""
         errands, self._acks = self._acks, []
-        if not self._acknowledge:
-            return []
-        if self.streaming:
+        if self.streaming and self._acknowledge:
             room = MAX_WAITING - len(self.waiting)
             for device_id in self.online:
                 wanted = self._ledgers[device_id].to_fetch(now, room)

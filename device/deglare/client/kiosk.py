@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from deglare.client.inbox import Inbox
 from deglare.client.ledger import GRACE_S
-from deglare.client.link import DENIED, Link
+from deglare.client.link import CAPTURE_TOPICS, DENIED, Link
 from deglare.client.login import subscriber_config
 from deglare.client.received import LiveFrame, ReceivedCapture
 from deglare.errors import BrokerError, DeglareError
@@ -18,14 +18,6 @@ from deglare.mqtt import topics
 
 CAPTURE_TIMEOUT_S = 60.0
 FIND_KIOSK_S = 5.0
-NAMES = (
-    topics.AVAILABILITY,
-    topics.STATUS,
-    topics.CAPTURE_IMAGE,
-    topics.CAPTURE_RESULT,
-    topics.EVENT,
-    topics.REPLY,
-)
 
 
 class KioskError(DeglareError):
@@ -58,7 +50,7 @@ class Kiosk:
         self._changed = threading.Condition()
         self._closed = False
         mqtt = subscriber_config(config, device_id, broker=broker, **settings)
-        self._link = Link(mqtt, device_id, NAMES, self._receive, self._wake)
+        self._link = Link(mqtt, device_id, CAPTURE_TOPICS, self._receive, self._wake)
 
     def __enter__(self) -> "Kiosk":
         """Raises BrokerError if the broker is away or refuses us now. Later outages mend themselves."""
@@ -134,7 +126,7 @@ class Kiosk:
     def frames(self, timeout: float | None = None) -> Iterator[LiveFrame]:
         """Live frames, the newest only: a slow loop skips some. `timeout` is as for `captures`."""
         frames = self._inbox.frames
-        self._link.listen(topics.FRAME)
+        self._link.listen(self._device_id, topics.FRAME)
         try:
             while True:
                 with self._changed:
@@ -143,7 +135,7 @@ class Kiosk:
                     frame = frames.pop(next(iter(frames)))
                 yield frame
         finally:
-            self._link.ignore(topics.FRAME)
+            self._link.ignore(self._device_id, topics.FRAME)
             with self._changed:
                 frames.clear()
 

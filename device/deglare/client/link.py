@@ -16,7 +16,20 @@ from deglare.mqtt.messages import Action, Command
 log = logging.getLogger(__name__)
 
 FLUSH_S = 3.0
+CAPTURE_TOPICS = (
+    topics.AVAILABILITY,
+    topics.STATUS,
+    topics.CAPTURE_IMAGE,
+    topics.CAPTURE_RESULT,
+    topics.EVENT,
+    topics.REPLY,
+)
+"""All that a kiosk publishes but its live frames."""
 DENIED = "the broker does not let this account give that command; the operator's may"
+
+
+def _filters(device_id: str | None, names: Iterable[str]) -> frozenset[str]:
+    return frozenset(topics.topic(device_id or "+", name) for name in names)
 
 
 class Link:
@@ -39,8 +52,7 @@ class Link:
         """Why no messages arrive; None while they do."""
         self.denials = 0
         """How many commands the broker's access list has refused. Only MQTT 5 tells."""
-        self._device_id = device_id or "+"
-        self._names = frozenset(names)
+        self._filters = _filters(device_id, names)
         self._on_message = on_message
         self._on_change = on_change
         self._client: Client | None = None
@@ -52,9 +64,11 @@ class Link:
         client.on_connect = lambda _client, _data, _flags, reason, _properties: self._connected(reason)
         client.on_subscribe = lambda _client, _data, _mid, reasons, _properties: self._subscribed(reasons)
         client.on_publish = lambda _client, _data, _mid, reason, _properties: self._published(reason)
-        client.on_disconnect = lambda *_: self._report(self.problem or f"lost {self.config.broker}")
+        client.on_disconnect = lambda *_: self._report(
+            self.problem or f"lost the broker at {self.config.broker}"
+        )
         client.on_message = lambda _client, _data, message: self._received(message)
-        self._subscribe(self._names)
+        self._subscribe(self._filters)
         client.loop_start()
 
     def close(self) -> None:
@@ -67,14 +81,17 @@ class Link:
             client.loop_stop()
         self._client, self.problem = None, "the connection is closed"
 
-    def listen(self, *names: str) -> None:
-        self._names = self._names.union(names)
-        self._subscribe(names)
+    def listen(self, device_id: str | None, *names: str) -> None:
+        """Subscribe to more of one kiosk's topics, or with None to every kiosk's."""
+        filters = _filters(device_id, names)
+        self._filters |= filters
+        self._subscribe(filters)
 
-    def ignore(self, *names: str) -> None:
-        self._names = self._names.difference(names)
+    def ignore(self, device_id: str | None, *names: str) -> None:
+        filters = _filters(device_id, names)
+        self._filters -= filters
         if self._client:
-            self._client.unsubscribe([topics.topic(self._device_id, name) for name in names])
+            self._client.unsubscribe(list(filters))
 
     def send(
         self, device_id: str, action: Action, sequence: int | None = None, command_id: str | None = None
@@ -88,15 +105,15 @@ class Link:
         self._last_sent = client.publish(topics.topic(device_id, name), payload, qos=1)
         return True
 
-    def _subscribe(self, names: Iterable[str]) -> None:
+    def _subscribe(self, filters: frozenset[str]) -> None:
         if self._client:
-            self._client.subscribe([(topics.topic(self._device_id, name), 1) for name in names])
+            self._client.subscribe([(each, 1) for each in filters])
 
     def _connected(self, reason: ReasonCode) -> None:
         if reason.is_failure:
             self._report(f"{self.config.broker} refused us ({reason})")
         else:
-            self._subscribe(self._names)
+            self._subscribe(self._filters)
 
     def _subscribed(self, reasons: list[ReasonCode]) -> None:
         if any(reason.is_failure for reason in reasons):
@@ -120,7 +137,10 @@ class Link:
     def _received(self, message: MQTTMessage) -> None:
         # An exception would end paho's thread while the connection still looked sound.
         try:
-            self._on_message(*topics.split(message.topic), bytes(message.payload))
+            device_id, name = topics.split(message.topic)
+            # The demo's broker also hands out retained messages that only others asked for.
+            if self._filters & {message.topic, topics.topic("+", name)}:
+                self._on_message(device_id, name, bytes(message.payload))
         except ValueError:
             log.warning("ignored a message on %r: it is malformed, or of a newer format", message.topic)
         except Exception:

@@ -1,0 +1,129 @@
+"""Every kiosk on the broker, as the page needs it. The viewer only looks on: it acknowledges no capture."""
+
+import threading
+import time
+from collections import defaultdict
+from typing import Any
+from uuid import uuid4
+
+from deglare.client.inbox import Inbox
+from deglare.client.link import CAPTURE_TOPICS, DENIED, Link
+from deglare.client.received import ReceivedCapture
+from deglare.config.mqtt import MqttConfig
+from deglare.errors import BrokerError, ConfigError
+from deglare.mqtt import topics
+from deglare.viewer.kiosk_view import KioskView
+from deglare.viewer.pairing import Pair, Pairing
+
+PREVIEW_EVERY_S = 4.0
+"""A kiosk sends raw frames for ten seconds after each `preview`."""
+UNWATCHED_AFTER_S = 5.0
+FRAME_WAIT_S = 2.0
+REPLY_WAIT_S = 30.0
+
+
+class Fleet:
+    """The link is never used under the lock: paho holds one of its own while it calls us."""
+
+    def __init__(self, config: MqttConfig, device_id: str | None) -> None:
+        self._changed = threading.Condition()
+        self._kiosks: defaultdict[str, KioskView] = defaultdict(KioskView)
+        self._inbox = Inbox(acknowledge=False)
+        self._link = Link(config, device_id, CAPTURE_TOPICS, self._receive, self._wake)
+
+    def run(self, stop: threading.Event) -> None:
+        """Reach the broker, however long that takes, and tidy up each second until `stop`."""
+        opened = False
+        while not stop.is_set():
+            if not opened:
+                try:
+                    self._link.open()
+                    opened = True
+                except (BrokerError, ConfigError) as error:
+                    self._link.problem = str(error)
+            self._tidy()
+            stop.wait(1.0)
+        self._link.close()
+
+    def describe(self) -> dict[str, Any]:
+        now = time.monotonic()
+        with self._changed:
+            kiosks = [
+                {"id": device_id, **view.describe(device_id in self._inbox.online, now)}
+                for device_id, view in sorted(self._kiosks.items())
+            ]
+        return {"broker": {"url": self._link.config.broker, "problem": self._link.problem}, "kiosks": kiosks}
+
+    def find_capture(self, device_id: str, sha256: str) -> ReceivedCapture | None:
+        with self._changed:
+            view = self._kiosks.get(device_id)
+            return view.find_capture(sha256) if view else None
+
+    def next_frame(self, device_id: str, shown: str) -> Pair | None:
+        """Wait a while for a frame other than the one `shown`. Being asked is what keeps frames coming."""
+        now = time.monotonic()
+        with self._changed:
+            if not (view := self._kiosks.get(device_id)):
+                return None
+            newly_watched, ask_again = view.live is None, now - view.previewed_at > PREVIEW_EVERY_S
+            view.live = live = view.live or Pairing()
+            view.watched_at = now
+        if newly_watched:
+            self._link.listen(device_id, topics.FRAME, topics.RAW_FRAME)
+        if ask_again and self._link.send(device_id, "preview"):
+            view.previewed_at = now
+        with self._changed:
+            fresh = self._changed.wait_for(lambda: live.newest and live.newest.name != shown, FRAME_WAIT_S)
+            return live.newest if fresh else None
+
+    def capture(self, device_id: str) -> str | None:
+        """Have a kiosk capture. Returns what went wrong, if anything."""
+        replies, command_id, denials = self._inbox.replies, uuid4().hex, self._link.denials
+        with self._changed:
+            if device_id not in self._inbox.online:
+                return "the kiosk is offline"
+            replies[command_id] = None
+        sent = self._link.send(device_id, "capture", command_id=command_id)
+        with self._changed:
+            self._changed.wait_for(
+                lambda: not sent or replies[command_id] or self._link.denials > denials, REPLY_WAIT_S
+            )
+            if reply := replies.pop(command_id):
+                return reply.error.message if reply.error else None
+        return DENIED if self._link.denials > denials else self._link.problem or "the kiosk does not answer"
+
+    def _tidy(self) -> None:
+        now, unwatched = time.monotonic(), []
+        with self._changed:
+            for device_id, view in self._kiosks.items():
+                view.forget_old_captures(now)
+                if view.live and now - view.watched_at > UNWATCHED_AFTER_S:
+                    unwatched.append((device_id, view))
+        for device_id, view in unwatched:
+            self._link.ignore(device_id, topics.FRAME, topics.RAW_FRAME)
+            view.live = None  # only now, so that a page that has just come back subscribes after this
+
+    def _wake(self) -> None:
+        with self._changed:
+            self._changed.notify_all()
+
+    def _receive(self, device_id: str, name: str, payload: bytes) -> None:
+        now = time.monotonic()
+        with self._changed:
+            view = self._kiosks[device_id]
+            if name in (topics.FRAME, topics.RAW_FRAME):
+                if view.live:
+                    view.live.add(payload, name == topics.RAW_FRAME, now)
+            elif name == topics.EVENT:
+                view.add_event(payload)
+            else:
+                self._inbox.receive(device_id, name, payload, now)
+            if name in (topics.STATUS, topics.AVAILABILITY) and not payload:  # its owner has retired it
+                del self._kiosks[device_id]
+            elif name == topics.STATUS:
+                view.add_status(payload, now)
+            while self._inbox.waiting:
+                capture = self._inbox.waiting.popleft()
+                view.add_capture(capture, now)
+                self._inbox.finish(capture, now)
+            self._changed.notify_all()

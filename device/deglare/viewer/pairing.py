@@ -1,0 +1,46 @@
+"""Matches each cleaned frame with the raw frame of the same exposure, for the slider."""
+
+import io
+import json
+from collections import deque
+from dataclasses import dataclass, field
+from uuid import uuid4
+
+from PIL import Image
+
+PATIENCE_S = 1.5
+"""After this long without a match, cleaned frames are shown alone."""
+
+
+@dataclass(frozen=True)
+class Pair:
+    cleaned: bytes
+    raw: bytes
+    """Empty while the kiosk sends no raw frames."""
+    name: str = field(default_factory=lambda: uuid4().hex)
+
+
+def _exposure_id(jpeg: bytes) -> object:
+    """Raises ValueError unless it is a frame."""
+    try:
+        with Image.open(io.BytesIO(jpeg), formats=["JPEG"]) as header:
+            return json.loads(header.info["comment"])["id"]
+    except (OSError, KeyError, TypeError) as error:
+        raise ValueError("not a JPEG with an id") from error
+
+
+class Pairing:
+    def __init__(self) -> None:
+        self.newest: Pair | None = None
+        self._unmatched: deque[tuple[object, bool, bytes]] = deque(maxlen=6)
+        self._matched_at = -PATIENCE_S
+
+    def add(self, jpeg: bytes, is_raw: bool, now: float) -> None:
+        exposure = _exposure_id(jpeg)
+        other = next((data for *key, data in self._unmatched if key == [exposure, not is_raw]), None)
+        self._unmatched.append((exposure, is_raw, jpeg))
+        if other:
+            self._matched_at = now
+            self.newest = Pair(other, jpeg) if is_raw else Pair(jpeg, other)
+        elif not is_raw and now - self._matched_at >= PATIENCE_S:
+            self.newest = Pair(jpeg, b"")
