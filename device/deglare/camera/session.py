@@ -1,0 +1,95 @@
+"""The camera process's loop, from an open camera until a fault or the daemon's end."""
+
+import time
+
+from deglare.camera.acquisition import Acquisition
+from deglare.camera.faults import LINK_CURE, CameraFault
+from deglare.camera.link import OPEN_DEADLINE_S, Link
+from deglare.camera.nodes import Nodes
+from deglare.camera.ring import Ring
+from deglare.camera.shutter import RESTING
+from deglare.camera.stream import FETCH_DEADLINE_S, Stream
+from deglare.control.wire import Fields
+from deglare.errors import CameraError
+from deglare.frames import Capture
+from deglare.lights.banks import Banks
+
+_SILENCE_S = 1.0
+_GIVE_UP_S = 5.0
+_LOSS_SHOWN_S = 3.0
+_POLL_EVERY_S = 0.5
+
+
+class Session:
+    def __init__(
+        self, link: Link, ring: Ring, nodes: Nodes, stream: Stream, banks: Banks, acquisition: Acquisition
+    ):
+        self._link, self._ring, self._nodes = link, ring, nodes
+        self._stream, self._banks, self._acquisition = stream, banks, acquisition
+        self._frame_at = time.monotonic()
+        self._poll_at = self._loss_shown_until = 0.0
+        self._lost = self._incomplete = 0
+
+    def run(self) -> None:
+        link = self._link
+        while True:
+            self._acquisition.black_share = link.black_share
+            resting = self._banks.resting()
+            idle = link.report.flowing and (link.paused or resting)
+            if idle:
+                self._acquisition.darken()
+                self._stream.stop()
+                self._frame_at = time.monotonic()
+                link.set_fault(CameraFault("lights_duty", RESTING) if resting else None)
+            # The LEDs come on only once frames flow, so that a failing camera does not flash them.
+            elif self._acquisition.live_turn(link.report.flowing, self._ring.write):
+                self._note_frame()
+            else:
+                self._note_silence()
+            self._poll()
+            link.promise(FETCH_DEADLINE_S)
+            if order := link.next_order(0.1 if idle else 0):
+                self._obey(order)
+
+    def _obey(self, order: Fields) -> None:
+        reply: Capture | CameraError
+        try:
+            if order["shots"] is None:
+                reply = Capture(tuple(self._acquisition.sequence()))
+            else:
+                shots = [(tuple(lights), exposure_us) for lights, exposure_us in order["shots"]]
+                reply = Capture(tuple(self._acquisition.expose(shots)))
+            self._frame_at = time.monotonic()
+        except CameraError as error:
+            reply = CameraError(str(error))
+        self._link.promise(OPEN_DEADLINE_S)  # The daemon may be slow to read, and the LEDs are off.
+        self._link.send(reply)
+
+    def _note_frame(self) -> None:
+        link, now = self._link, time.monotonic()
+        if link.report.flowing and self._stream.lost > self._lost:
+            self._loss_shown_until = now + _LOSS_SHOWN_S
+        self._frame_at, self._lost, self._incomplete = now, self._stream.lost, self._stream.incomplete
+        losing = now < self._loss_shown_until
+        link.set_fault(CameraFault("lost_frames", f"frames are being lost: {LINK_CURE}") if losing else None)
+        link.update(flowing=True, missed=self._stream.missed, exposure_us=self._acquisition.exposure_us)
+
+    def _note_silence(self) -> None:
+        silent_s = time.monotonic() - self._frame_at - 4 * self._acquisition.frame_period_s
+        if silent_s < _SILENCE_S:
+            return
+        if self._stream.incomplete > self._incomplete:
+            fault = CameraFault("incomplete_frames", f"frames arrive incomplete: {LINK_CURE}")
+        else:
+            fault = CameraFault("no_frames", f"the camera sends no frames: replug it, {LINK_CURE}")
+        self._link.update(flowing=False)
+        self._link.set_fault(fault)
+        if silent_s > _GIVE_UP_S:
+            raise fault
+
+    def _poll(self) -> None:
+        """Unplugging raises no event, but makes this uncached read fail."""
+        if time.monotonic() >= self._poll_at:
+            self._poll_at = time.monotonic() + _POLL_EVERY_S
+            self._link.update(temperature_c=self._nodes.get("DeviceTemperature"))
+            self._stream.resynchronize()

@@ -1,0 +1,41 @@
+"""The rig's LED banks: what is lit now, and whether they may be."""
+
+import time
+
+from deglare.config.lights import LightsConfig
+from deglare.lights.duty import DutyLimit
+from deglare.lights.protocol import Switch
+from deglare.lights.switches import camera_lines
+
+FLICKER_FREE_HZ = 70
+"""Slower strobes are visible, so the live view then uses steady light."""
+
+
+class Banks:
+    def __init__(self, config: LightsConfig, switch: Switch) -> None:
+        self._switch = switch
+        self._limit = DutyLimit(config.max_duty, config.duty_window_s)
+        self._duty, self._since = 0.0, time.monotonic()
+        self.can_strobe = bool(camera_lines(config))
+        self.all = tuple(range(len(config.banks)))
+        self.lit: tuple[int, ...] = ()
+
+    def light(self, banks: tuple[int, ...], strobe_duty: float | None = None) -> None:
+        """Steadily; or, given the share of the time that the camera exposes, strobed where that is wired."""
+        self._account()
+        strobe_duty = strobe_duty if self.can_strobe else None
+        self._switch.light(banks, strobed=strobe_duty is not None)
+        self.lit = banks
+        self._duty = (strobe_duty or 1.0) if banks else 0.0
+
+    def resting(self) -> bool:
+        """Whether the duty limit has been passed. If so, the LEDs are now off. Call it often."""
+        self._account()
+        if self._limit.resting and self.lit:
+            self.light(())
+        return self._limit.resting
+
+    def _account(self) -> None:
+        now = time.monotonic()
+        self._limit.account(now - self._since, self._duty)
+        self._since = now

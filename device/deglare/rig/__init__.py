@@ -1,0 +1,1 @@
+"""The installer's tools: doctor, calibrate and collect."""

@@ -1,0 +1,65 @@
+"""What the installer's commands may ask of a camera, through the daemon or without one."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from deglare.calibration import Calibration, save_calibration
+from deglare.camera.genicam import GenICamCamera
+from deglare.camera.protocol import Camera
+from deglare.control.server import Handler
+from deglare.control.wire import Fields
+from deglare.errors import CameraError, InputError
+from deglare.frames import Capture
+
+Model = TypeVar("Model", bound=BaseModel)
+
+MAX_SHOTS = 10
+MAX_EXPOSURE_US = 400_000
+
+
+class _Exposures(BaseModel):
+    shots: list[tuple[tuple[int, ...], Annotated[float, Field(gt=0, le=MAX_EXPOSURE_US)]]] = Field(
+        min_length=1, max_length=MAX_SHOTS
+    )
+
+
+def _parse(model: type[Model], fields: object) -> Model:
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"bad request: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+
+
+def rig_handlers(
+    camera: Camera, calibration_file: Path, on_calibration: Callable[[Calibration], None] = lambda _: None
+) -> dict[str, Handler]:
+    def real_camera() -> GenICamCamera:
+        if not isinstance(camera, GenICamCamera):
+            raise CameraError("the daemon is replaying files: run it without --replay")
+        return camera
+
+    def expose(request: Fields) -> Capture:
+        shots = _parse(_Exposures, request).shots
+        banks = range(real_camera().describe().get("banks", 0))
+        if real_camera().sensor and any(bank not in banks for lights, _ in shots for bank in lights):
+            raise InputError(f"bad request: this rig has {len(banks)} banks, counted from 0")
+        return real_camera().expose(shots)
+
+    def calibrate(request: Fields) -> Fields:
+        calibration = _parse(Calibration, request.get("calibration"))
+        target = real_camera()
+        save_calibration(calibration_file, calibration)
+        target.set_calibration(calibration)
+        on_calibration(calibration)
+        return {"file": str(calibration_file)}
+
+    return {
+        "camera": lambda _: real_camera().describe(),
+        "sequence": lambda _: camera.sequence(),
+        "expose": expose,
+        "calibrate": calibrate,
+    }
