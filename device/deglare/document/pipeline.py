@@ -1,17 +1,109 @@
-"""The steps from a capture to a document, in order."""
+"""The steps from a capture or a photo to a document, in order."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from deglare.document.result import Document
-from deglare.frames import Capture, Grey
-from deglare.imaging.levels import to_grey
+import cv2
+import numpy as np
+
+from deglare.calibration import Lens
+from deglare.document import verdict
+from deglare.document.geometry import Crop, distort, frame_corners, from_top_left, undistort
+from deglare.document.lighting import flatten, paper_level
+from deglare.document.page import find_page, shows_print
+from deglare.document.result import Document, Reason
+from deglare.document.upright import quarter_turns
+from deglare.frames import Capture, Floats, Grey
+from deglare.imaging.blanking import blank
+from deglare.imaging.exposures import Exposures
+from deglare.imaging.fusion import fuse_exposures
+from deglare.imaging.levels import platen_levels
+from deglare.imaging.photo import Photo
+from deglare.imaging.screen import screen_image
 
 Cleaner = Callable[[Grey], Grey]
 
+OCR_DPI = 300
+"""OCR engines are tuned for it, so coarser frames are enlarged towards it."""
+_FRAME_INCHES = 13
+_MOST_ENLARGED = 2.0
+
 
 def process(capture: Capture, clean: Cleaner) -> Document:
-    frame = clean(to_grey(capture.frames[0].pixels, capture.sensor, capture.calibration))
-    if frame.std() < 5:
-        return Document(frame, None, reasons=("no_document",))
-    h, w = frame.shape
-    return Document(frame, frame, ((0, 0), (w, 0), (w, h), (0, h)), capture.dpi, whole_frame=True)
+    """`clean` runs the network for `capture.sensor.model_kind`. It is called at most once."""
+    calibration = capture.calibration
+    lens = calibration.lens if calibration else None
+    dpi = capture.dpi or (calibration.dpi if calibration else None)
+    exposures = Exposures.of(capture)
+    height, width = capture.frames[0].pixels.shape
+
+    screen = screen_image(exposures, capture.sensor.kind == "polarized")
+    if screen is not None:
+        frame = np.ascontiguousarray(screen[:height, :width])
+        return replace(_finish(frame, frame, np.zeros_like(frame), dpi, lens), screen=True)
+
+    fused = fuse_exposures(exposures, capture)
+    del exposures  # a sequence's working copies are large
+    frame = blank(clean(fused.mosaic), fused.blind)
+    reference = max(capture.frames, key=lambda each: len(each.lights or ()))
+    document = _finish(fused.mosaic, frame, fused.blind, dpi, lens, platen_levels(reference, calibration))
+    return replace(document, reasons=(*document.reasons, "motion")) if fused.moved else document
+
+
+def process_photo(photo: Photo, clean: Cleaner) -> Document:
+    """`clean` runs the `grey` network."""
+    raw, blind = photo.luminance(), photo.blind()
+    frame = blank(clean(raw), blind)
+    return replace(_finish(raw, frame, blind, photo.dpi), clean=photo.with_luminance(frame))
+
+
+def _finish(
+    raw: Grey,
+    clean: Grey,
+    blind: Grey,
+    dpi: float | None,
+    lens: Lens | None = None,
+    platen: Floats | None = None,
+) -> Document:
+    frame = undistort(clean, lens)
+    raw, blind = (undistort(image, lens, cv2.INTER_NEAREST) for image in (raw, blind))
+    page = find_page(frame, platen)
+    if page is None and not shows_print(frame, platen):
+        return Document(clean, None, reasons=("glare" if blind.mean() > 0.02 else "no_document",))
+    corners = from_top_left(page.corners) if page else frame_corners(frame.shape)
+
+    paper, lightest = paper_level(frame, corners)
+    flat = flatten(frame, paper)
+    # Without a resolution, the frame is taken to span about a sheet of paper.
+    likely_dpi = dpi or max(frame.shape) / _FRAME_INCHES
+    view = _reduced(Crop(corners, 1).apply(flat), verdict.JUDGED_DPI / likely_dpi)
+    corners = np.roll(corners, quarter_turns(view), axis=0)
+
+    scale = float(np.clip(OCR_DPI / likely_dpi, 1, _MOST_ENLARGED))
+    crop = Crop(corners, scale)
+    hidden = bool(blind.any())
+    faults: dict[Reason, bool] = {
+        "glare": hidden and verdict.hidden_ink(raw, blind, flat, paper, corners) > verdict.MOST_HIDDEN_INK,
+        "blur": verdict.is_blurred(view),
+        "too_dark": lightest < verdict.TOO_DARK,
+        "cut_off": page is not None and page.cut_off,
+    }
+    top_left, top_right, bottom_right, bottom_left = (
+        (round(float(x), 1), round(float(y), 1)) for x, y in distort(corners, lens)
+    )
+    return Document(
+        clean,
+        crop.apply(flat, cv2.INTER_CUBIC),
+        corners=(top_left, top_right, bottom_right, bottom_left),
+        dpi=round(dpi * scale, 1) if dpi else None,
+        reasons=tuple(reason for reason, found in faults.items() if found),
+        unrecovered=verdict.unrecovered_boxes(blind, crop) if hidden else (),
+        whole_frame=page is None,
+    )
+
+
+def _reduced(image: Grey, scale: float) -> Grey:
+    if scale > 0.9:
+        return image
+    size = [max(round(side * scale), 1) for side in image.shape[::-1]]
+    return np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA))

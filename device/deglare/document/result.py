@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from deglare.files.encoding import encode_to_fit, stamp
 from deglare.frames import Grey
 
 Verdict = Literal["ok", "retake"]
@@ -58,7 +57,9 @@ class CaptureResult(BaseModel):
     verdict: Verdict
     # Plain text, so that a subscriber of today can read the reasons of a later release.
     reasons: list[str] = Field(
-        [], description="Why to retake: `glare`, `blur`, `motion`, `too_dark`, `cut_off` or `no_document`."
+        [],
+        description="Why to retake: `glare`, `blur`, `motion`, `too_dark`, `cut_off` or `no_document`; "
+        "`too_large` if the image did not fit the broker's limit.",
     )
     unrecovered: list[Box] = Field(
         [],
@@ -79,13 +80,15 @@ def package(
     max_bytes: int | None = None,
 ) -> tuple[bytes | None, CaptureResult]:
     """The OCR image as PNG, or JPEG where PNG would exceed `max_bytes`, and the result that describes it."""
+    from deglare.files.encoding import encode_to_fit, stamp  # here, so that subscribers load no OpenCV
+
     image = None
     if document.image is not None:
         image = encode_to_fit(document.image, stamp(capture_id, time), document.dpi, max_bytes)
     return image, CaptureResult(
         id=capture_id,
         sequence=sequence,
-        time=time.replace(microsecond=time.microsecond // 1000 * 1000),  # as in the image's stamp
+        time=time,
         placement_id=placement_id,
         command_id=command_id,
         sha256=hashlib.sha256(image).hexdigest() if image else None,

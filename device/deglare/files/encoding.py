@@ -20,7 +20,7 @@ _JPEG_QUALITIES = (95, 90, 80, 65, 50, 30)
 
 def stamp(image_id: str | int, time: datetime, **more: object) -> str:
     """The JSON that an image carries in its JPEG comment or PNG text chunk."""
-    utc = time.astimezone(timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    utc = time.astimezone(timezone.utc).isoformat(timespec="microseconds").replace("+00:00", "Z")
     return json.dumps({"format": 1, "id": image_id, "time": utc, **more})
 
 

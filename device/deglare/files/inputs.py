@@ -40,7 +40,7 @@ def find_inputs(path: Path) -> list[Path]:
 
 
 def load_input(path: Path, kind: InputKind | None = None) -> Capture | Photo:
-    """A capture folder, a lone mosaic as a capture of one frame, or a photo. `kind` applies to lone images."""
+    """A capture folder, a mosaic as a capture of one frame, or a photo. `kind` applies to lone images."""
     if path.is_dir():
         return read_capture(path)
     image = open_image(path)
@@ -51,8 +51,8 @@ def load_input(path: Path, kind: InputKind | None = None) -> Capture | Photo:
         raise InputError(f"{path}: a colour image is not a mosaic; leave out --as mosaic")
     if kind is None and tuple(sorted(pixels.shape)) not in FULL_SIZES:
         raise InputError(
-            f"{path}: a grey image of {pixels.shape[1]}×{pixels.shape[0]} could be a cropped mosaic or a photo; "
-            "say which with --as mosaic or --as photo"
+            f"{path}: a grey image of {pixels.shape[1]}×{pixels.shape[0]} could be a cropped mosaic or a "
+            "photo; say which with --as mosaic or --as photo"
         )
     return Capture((Frame(_bits_to_top(pixels)),), dpi=image.dpi)
 

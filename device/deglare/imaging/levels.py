@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from deglare.calibration import Calibration
-from deglare.frames import SONY_LAYOUT, Grey, Raw, Sensor
+from deglare.frames import SONY_LAYOUT, Floats, Frame, Grey, Raw, Sensor
 from deglare.imaging.mosaic import whole_cells
 
 CLIPPED = 250
@@ -19,6 +19,14 @@ def to_grey(pixels: Raw, sensor: Sensor, calibration: Calibration | None = None)
 def to_levels(pixels: Raw, sensor: Sensor, calibration: Calibration | None = None) -> np.ndarray:
     """As `to_grey`, but 16-bit data keeps its precision, as float32."""
     return _to_levels(pixels, sensor, calibration, cv2.CV_8U if pixels.dtype == np.uint8 else cv2.CV_32F)
+
+
+def platen_levels(frame: Frame, calibration: Calibration | None) -> Floats | None:
+    """A coarse picture of the empty platen at this frame's exposure, if the rig is calibrated."""
+    if calibration is None or calibration.platen is None or not frame.exposure_us:
+        return None
+    exposure_ms = frame.exposure_us / 1000 * 10 ** (frame.gain_db / 20)
+    return np.minimum(np.array(calibration.platen, np.float32) * (255 * exposure_ms), 255)
 
 
 def _to_levels(pixels: Raw, sensor: Sensor, calibration: Calibration | None, depth: int) -> np.ndarray:
@@ -53,8 +61,8 @@ def _repair(pixels: np.ndarray, defects: list[tuple[int, int]], step: int) -> np
 
 
 def _to_sony_layout(mosaic: np.ndarray, layout: tuple[int, int, int, int]) -> np.ndarray:
-    # Any layout with crossed polarizers on its diagonals is Sony's, seen with the light's polarization turned or
-    # mirrored. Nothing depends on that angle, and moving pixels would fray every letter.
+    # Any layout with crossed polarizers on its diagonals is Sony's, seen with the light's polarization
+    # turned or mirrored. Nothing depends on that angle, and moving pixels would fray every letter.
     if abs(layout[0] - layout[3]) == 90:
         return mosaic
     cells = whole_cells(mosaic)

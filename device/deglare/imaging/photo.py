@@ -7,6 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deglare.frames import Grey, Raw
+from deglare.imaging.levels import CLIPPED
+
+_MOST_GLARE = 0.2
+"""If more of a photo than this is white, its paper is."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,21 @@ class Photo:
         if self.pixels.ndim == 2:
             return self.pixels
         return np.asarray(cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY))
+
+    def blind(self) -> Grey:
+        """1 where glare clipped every channel. White is glare only if it is rare, broad and soft-edged:
+        a scan's paper, white lettering and a white label are simply white."""
+        darkest = self.pixels if self.pixels.ndim == 2 else np.minimum.reduce(cv2.split(self.pixels))
+        white = cv2.morphologyEx(
+            (darkest >= CLIPPED).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8)
+        )
+        if not white.any() or white.mean() > _MOST_GLARE:
+            return np.zeros_like(white)
+        count, labels = cv2.connectedComponents(cv2.dilate(white, np.ones((5, 5), np.uint8)))
+        rim = (labels > 0) & (white == 0)
+        bright = np.bincount(labels[rim & (darkest > 190)], minlength=count)
+        soft = bright > 0.7 * np.bincount(labels[rim], minlength=count)
+        return np.asarray(white * soft[labels], np.uint8)
 
     def with_luminance(self, luminance: Grey) -> NDArray[np.uint8]:
         """The photo's colours at another brightness. Glare adds white, so each channel moves equally."""

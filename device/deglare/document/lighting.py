@@ -1,0 +1,64 @@
+"""Evening out the light on a page, while its pictures and tints keep their tones."""
+
+import cv2
+import numpy as np
+
+from deglare.frames import Floats, Grey
+from deglare.imaging.exposures import enlarge, shrink
+from deglare.imaging.surfaces import fill_holes, fit_surface
+
+PAPER = 245
+"""Paper's level in the OCR image. It stays below white, so that the faintest ink is not clipped away."""
+
+_GRID_SIDE = 306
+_SQUARE = np.ones((3, 3), np.uint8)
+
+
+def paper_level(frame: Grey, corners: np.ndarray) -> tuple[Floats, float]:
+    """A coarse map, over the whole frame, of how bright blank paper would be, and its median on the page."""
+    step = max(min(round(max(frame.shape) / _GRID_SIDE), min(frame.shape) // 8), 1)
+    # A closing takes out the print and leaves every larger shape as it is.
+    closed = cv2.morphologyEx(
+        cv2.blur(frame, (3, 3)), cv2.MORPH_CLOSE, np.ones((2 * step + 1,) * 2, np.uint8)
+    )
+    logs = np.log(shrink(closed, step) + 1)
+    page = np.zeros(logs.shape, np.uint8)
+    cv2.fillConvexPoly(page, np.rint((corners + 0.5) / step - 0.5).astype(np.int32), (1,))
+    page = cv2.erode(page, _SQUARE)
+    if page.sum() < 16:
+        return np.full(logs.shape, np.exp(logs.max()), np.float32), float(np.exp(logs.max()))
+
+    trend = _trend(logs, page)
+    paper = _paper(logs - trend, page)
+    level = np.exp(trend + fill_holes(logs - trend, paper))
+    return level, float(np.median(level[page > 0]))
+
+
+def flatten(frame: Grey, paper: Floats) -> Grey:
+    gain = enlarge(PAPER / np.maximum(paper, 4), frame.shape)
+    return np.asarray(cv2.multiply(frame, gain, dtype=cv2.CV_8U))
+
+
+def _trend(logs: Floats, page: np.ndarray) -> Floats:
+    """The broad fall of the light: a surface that rests on the page's lightest parts."""
+    left, top, width, height = cv2.boundingRect(page)
+    box = np.s_[top : top + height, left : left + width]
+    size = (min(width, 48), min(height, 48))
+    values, inside = (cv2.resize(a[box], size, interpolation=cv2.INTER_NEAREST_EXACT) for a in (logs, page))
+    # Light does not fall fourfold across a page, so what is darker than that is print.
+    light = inside * (values > np.percentile(values[inside > 0], 98) - np.log(4))
+    surface = fit_surface(values, light, 2, (0.3, 0.15, 0.1, 0.1), outliers=-1)
+    surface = np.clip(surface, *np.percentile(surface[light > 0], (0, 100)))
+    border = (top, logs.shape[0] - top - height, left, logs.shape[1] - left - width)
+    return np.asarray(cv2.copyMakeBorder(enlarge(surface, (height, width)), *border, cv2.BORDER_REPLICATE))
+
+
+def _paper(relative: Floats, page: np.ndarray) -> np.ndarray:
+    """Where the page is blank paper. Shadows have soft edges and print has sharp ones, so paper is what can
+    be reached from the lightest parts without crossing a sharp edge."""
+    smooth = (cv2.morphologyEx(relative, cv2.MORPH_GRADIENT, _SQUARE) < 0.08) & (page > 0)
+    count, labels = cv2.connectedComponents(smooth.view(np.uint8), connectivity=4)
+    light = (relative > -0.06) & (page > 0)
+    share = np.bincount(labels[light], minlength=count) / np.maximum(np.bincount(labels.ravel()), 1)
+    share[0] = 0
+    return light | ((share > 0.3)[labels] & (relative > -1))

@@ -1,0 +1,67 @@
+"""Which way up a page is, judged from the shapes of its letters by a very small classifier."""
+
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from deglare.frames import Floats, Grey
+
+MODEL = Path(__file__).with_name("upright.onnx")
+"""Made by `python -m deglare_training.upright`."""
+PATCH = 48
+VIEW_SIDE = 1500
+
+_SIDES = (VIEW_SIDE, 1000, 640, 400)
+"""The size of the type is unknown, so the page is looked at in several sizes."""
+_PATCHES = 40
+_SURE = 6.0
+"""By how much, in summed log-probability, a turn must beat leaving the page as it lies."""
+
+
+def quarter_turns(page: Grey) -> int:
+    """How many quarter turns anticlockwise from upright the page is. 0 where its print does not say."""
+    patches = [patch for side in _SIDES for patch in _busiest_patches(page, side)]
+    if not patches:
+        return 0
+    # Each patch is shown another way round, so that any leaning of the classifier cancels out.
+    shown = np.stack([np.rot90(patch, index) for index, patch in enumerate(patches)])
+    network = cv2.dnn.readNetFromONNX(_model())
+    network.setInput(standardised(shown))
+    votes = np.maximum(network.forward(), -4)
+    totals = sum(np.roll(vote, -index) for index, vote in enumerate(votes))
+    best = int(np.argmax(totals))
+    return best if totals[best] - totals[0] > _SURE else 0
+
+
+def standardised(patches: np.ndarray) -> Floats:
+    """(count, PATCH, PATCH) grey levels as the classifier's input."""
+    values = patches.astype(np.float32)[:, None]
+    values -= values.mean(axis=(2, 3), keepdims=True)
+    return values / (values.std(axis=(2, 3), keepdims=True) + 10)
+
+
+@cache
+def _model() -> np.ndarray:
+    return np.frombuffer(MODEL.read_bytes(), np.uint8)
+
+
+def _busiest_patches(page: Grey, side: int) -> list[Grey]:
+    scale = side / max(page.shape)
+    if min(page.shape) * scale < PATCH or scale > 2:
+        return []
+    if scale < 0.7:
+        page = np.asarray(cv2.GaussianBlur(page, (0, 0), 0.35 / scale))
+    view = np.asarray(cv2.resize(page, None, fx=scale, fy=scale))
+    # Letters have edges both ways; rules and bars have them only one way.
+    step = PATCH // 2
+    grid = (view.shape[1] // step, view.shape[0] // step)
+    whole = view[: grid[1] * step, : grid[0] * step]
+    twists = cv2.convertScaleAbs(cv2.Sobel(whole, cv2.CV_16S, 1, 1))
+    cells = cv2.resize(cv2.subtract(twists, 15), grid, interpolation=cv2.INTER_AREA).astype(np.float32)
+    busy = (cells[:-1, :-1] + cells[1:, :-1] + cells[:-1, 1:] + cells[1:, 1:]) / 4
+    # An even spread over the print, or a QR code would take every place.
+    places = np.argwhere(busy > max(1, 0.2 * np.percentile(busy, 98)))
+    chosen = places[np.linspace(0, len(places) - 1, min(len(places), _PATCHES)).astype(int)] * step
+    return [view[top : top + PATCH, left : left + PATCH] for top, left in chosen]

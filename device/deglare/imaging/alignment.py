@@ -1,0 +1,99 @@
+"""Finding and undoing a document's movement between the frames of a sequence."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from deglare.frames import Grey
+from deglare.imaging.exposures import Exposure, Exposures, shrink
+
+_STILL_PX = 0.4
+"""Less movement than this blurs less than resampling would."""
+_FEATURES = 200
+_ENOUGH = 8
+_AGREEMENT = 0.35
+"""The share of the features that must move as one."""
+_UNEXPLAINED = 0.001
+"""The share of the frame, about two words, whose detail may differ between the frames."""
+
+
+def align(exposures: Exposures) -> Exposures | None:
+    """The frames in the reference's geometry: the same object if all lay still, and None if they cannot be
+    brought to agree, as when a hand came in or the page bent."""
+    reference = _texture(exposures.lit[0])
+    points = _features(reference, exposures.lit[0])
+    lit, lost = exposures.lit[:1], False
+    for exposure in exposures.lit[1:]:
+        movement = _track(reference, exposure, points)
+        lost |= movement is None
+        lit.append(exposure if movement is None else _undo(exposure, movement, points))
+    aligned = exposures if lit == exposures.lit else replace(exposures, lit=lit)
+    banks = aligned.banks_of(lit[0])
+    return aligned if (_adds_up(lit[0], banks, aligned.dark) if banks else not lost) else None
+
+
+def _texture(exposure: Exposure) -> Grey:
+    """Print without its lighting, at half size."""
+    darkest = cv2.GaussianBlur(cv2.convertScaleAbs(exposure.darkest), (3, 3), 0)
+    return np.asarray(cv2.divide(darkest, cv2.max(cv2.blur(darkest, (15, 15)), 8), scale=128))
+
+
+def _features(texture: Grey, exposure: Exposure) -> np.ndarray:
+    """Corners away from the glare, spread over the page, as (count, 1, 2) in cells."""
+    mean, darkest = shrink(exposure.mean, 2), shrink(exposure.darkest, 2)
+    calm = cv2.blur(darkest, (7, 7)) > 0.75 * cv2.blur(mean, (7, 7)) + 3
+    calm &= cv2.blur(shrink(exposure.clipped, 2), (11, 11)) < 1e-3
+    small = shrink(texture, 2)
+    found = cv2.goodFeaturesToTrack(small, _FEATURES, 0.1, max(small.shape) / 40, mask=calm.view(np.uint8))
+    return np.empty((0, 1, 2), np.float32) if found is None else found * 2
+
+
+def _track(reference: Grey, exposure: Exposure, points: np.ndarray) -> np.ndarray | None:
+    """The 2×3 transform from the reference's cells to this frame's, or None if the features disagree."""
+    if len(points) < _ENOUGH:
+        return np.eye(2, 3)
+    texture = _texture(exposure)
+    # Following the features near and far in turn: coarse levels see more of the glare than of the print.
+    for levels in (1, 4):
+        moved, found, _ = cv2.calcOpticalFlowPyrLK(reference, texture, points, points.copy(), maxLevel=levels)
+        found = found.ravel() == 1
+        if found.sum() < _ENOUGH:
+            continue
+        movement, agree = cv2.estimateAffinePartial2D(points[found], moved[found], ransacReprojThreshold=0.4)
+        if movement is not None and agree.sum() >= max(_AGREEMENT * len(points), _ENOUGH):
+            return movement
+    return None
+
+
+def _undo(exposure: Exposure, movement: np.ndarray, points: np.ndarray) -> Exposure:
+    if len(points) == 0 or 2 * np.abs(cv2.transform(points, movement) - points).max() < _STILL_PX:
+        return exposure
+    in_pixels = movement.copy()  # a cell's centre is at pixel 2 × cell + 0.5
+    in_pixels[:, 2] = 2 * movement[:, 2] + 0.5 - movement[:, :2].sum(axis=1) / 2
+    size, flags = exposure.levels.shape[::-1], cv2.WARP_INVERSE_MAP
+    # Resampling mixes the angles. That is harmless where there is no glare, and the rest gets little weight.
+    levels = cv2.warpAffine(exposure.levels, in_pixels, size, flags=flags | cv2.INTER_CUBIC, borderValue=255)
+    clipped = cv2.resize(exposure.clipped * np.uint8(255), size, interpolation=cv2.INTER_NEAREST)
+    levels[cv2.warpAffine(clipped, in_pixels, size, flags=flags | cv2.INTER_LINEAR, borderValue=255) > 0] = (
+        255
+    )
+    return replace(exposure, levels=levels)
+
+
+def _adds_up(together: Exposure, banks: list[Exposure], dark: Exposure | None) -> bool:
+    """Light adds: if nothing moved, the banks' frames sum to the frame that has them all, glare included."""
+    parts = [*banks, dark] if dark else banks
+    target, *sources = (shrink(e.mean, 2) for e in (together, *parts))
+    clipped = shrink(np.maximum.reduce([e.clipped for e in (together, *parts)]), 2)
+    usable = cv2.dilate(clipped, np.ones((9, 9), np.uint8)) == 0
+    wanted, *given = (image - cv2.blur(image, (7, 7)) for image in (target, *sources))
+    sample = usable[::3, ::3]
+    if not sample.any():
+        return True
+    # Each frame's part is fitted, since LEDs dim as they warm, and exposure times may be unknown.
+    columns = np.stack([image[::3, ::3][sample] for image in sources], axis=1)
+    amounts = np.linalg.lstsq(columns, target[::3, ::3][sample], rcond=1e-3)[0]
+    error = np.abs(wanted - sum(amount * image for amount, image in zip(amounts, given, strict=True)))
+    tolerance = 0.04 * cv2.dilate(target, np.ones((5, 5), np.uint8)) + 2
+    return bool(np.mean(usable & (error > tolerance)) < _UNEXPLAINED)

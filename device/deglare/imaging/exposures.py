@@ -1,0 +1,81 @@
+"""A capture's frames on one scale, ready to be compared."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from deglare.frames import Capture, Floats, Frame, Grey
+from deglare.imaging.levels import CLIPPED, to_levels
+from deglare.imaging.mosaic import cell_max, cell_min, whole_cells
+
+
+@dataclass(frozen=True, eq=False)
+class Exposure:
+    levels: np.ndarray
+    """Full size, in whole cells; 0 is no light and 255 is clipped."""
+    lights: frozenset[int] | None
+    sensitivity: float
+    """Exposure time and gain, against the reference frame's. Levels divided by it are comparable."""
+    gain: float
+
+    @cached_property
+    def mean(self) -> Floats:
+        """Each cell's intensity, divided by the sensitivity."""
+        cells = cv2.resize(self.levels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        return np.multiply(cells, 1 / self.sensitivity, dtype=np.float32)
+
+    @cached_property
+    def darkest(self) -> np.ndarray:
+        return cell_min(self.levels)
+
+    @cached_property
+    def clipped(self) -> Grey:
+        """1 for each cell with a clipped pixel."""
+        return (cell_max(self.levels) >= CLIPPED).view(np.uint8)
+
+
+@dataclass(frozen=True)
+class Exposures:
+    lit: list[Exposure]
+    """The first is the reference: the frame with the most banks lit."""
+    dark: Exposure | None
+    timed: bool
+    """Whether every frame states its exposure time."""
+
+    @classmethod
+    def of(cls, capture: Capture) -> "Exposures":
+        lit = sorted((f for f in capture.frames if f.lights != ()), key=lambda f: -len(f.lights or ()))
+        dark = next((f for f in capture.frames if f.lights == ()), None)
+        if not lit:  # lit by the room alone
+            lit, dark = [capture.frames[0]], None
+        timed = all(f.exposure_us for f in capture.frames)
+
+        def expose(frame: Frame) -> Exposure:
+            gain = 10 ** ((frame.gain_db - lit[0].gain_db) / 20)
+            time = (frame.exposure_us or 1) / (lit[0].exposure_us or 1) if timed else 1
+            levels = whole_cells(to_levels(frame.pixels, capture.sensor, capture.calibration))
+            return Exposure(levels, frozenset(frame.lights) if frame.lights else None, time * gain, gain)
+
+        return cls([expose(frame) for frame in lit], expose(dark) if dark else None, timed)
+
+    def banks_of(self, exposure: Exposure) -> list[Exposure] | None:
+        """The frames, one for each of its banks alone, whose light adds up to this frame's."""
+        if not exposure.lights:
+            return None
+        alone = {e.lights: e for e in self.lit}
+        parts = [alone.get(frozenset({bank})) for bank in sorted(exposure.lights)]
+        found = [part for part in parts if part is not None and part is not exposure]
+        return found if len(found) == len(parts) else None
+
+
+def shrink(cells: np.ndarray, factor: int) -> Floats:
+    """Block means, as float32. A ragged edge is dropped, since OpenCV is fast only for whole factors."""
+    height, width = (max(side // factor, 1) for side in cells.shape)
+    whole = np.asarray(cells[: height * factor, : width * factor], np.float32)
+    return np.asarray(cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA))
+
+
+def enlarge(grid: np.ndarray, shape: tuple[int, ...]) -> Floats:
+    return np.asarray(cv2.resize(np.asarray(grid, np.float32), shape[1::-1], interpolation=cv2.INTER_LINEAR))

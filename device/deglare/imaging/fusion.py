@@ -1,0 +1,75 @@
+"""One mosaic with little glare, from a sequence of frames under different lights."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from deglare.frames import Capture, Grey
+from deglare.imaging.alignment import align
+from deglare.imaging.blend import blend
+from deglare.imaging.exposures import Exposures
+from deglare.imaging.levels import CLIPPED
+from deglare.imaging.shading import fit_shading
+
+_BRIGHTEST = 235
+"""Paper is kept below this level, even if the reference frame overexposed it."""
+_SQUARE = np.ones((3, 3), np.uint8)
+
+
+@dataclass(frozen=True)
+class Fused:
+    mosaic: Grey
+    """As the frame with every bank lit would be without most of its glare. Plain grey from a mono camera."""
+    blind: Grey
+    """1 where no frame saw the page, at any angle."""
+    moved: bool = False
+    """The frames disagree, so the mosaic is one frame alone."""
+
+
+@dataclass(frozen=True)
+class TrainingPair:
+    frame: Grey
+    """The raw frame, as a back end takes it."""
+    target: Grey
+    """The fused mosaic, in that frame's own light. It keeps the paper's slight polarization."""
+    valid: np.ndarray
+    """True where the target is known."""
+
+
+def fuse(capture: Capture) -> Fused:
+    return fuse_exposures(Exposures.of(capture), capture)
+
+
+def fuse_exposures(exposures: Exposures, capture: Capture) -> Fused:
+    height, width = capture.frames[0].pixels.shape
+    aligned = align(exposures) if len(exposures.lit) > 1 else exposures
+    if aligned is None or (len(aligned.lit) == 1 and aligned.dark is None):
+        frame = np.asarray(cv2.convertScaleAbs(exposures.lit[0].levels[:height, :width]))
+        return Fused(frame, blind_regions(frame >= CLIPPED), moved=aligned is None)
+    shading = fit_shading(aligned, capture.calibration, capture.sensor.kind == "polarized")
+    mixed = blend(aligned, shading, (1 + shading.room) * min(1, _BRIGHTEST / max(shading.level, 1)))
+    return Fused(
+        np.ascontiguousarray(mixed.mosaic[:height, :width]), blind_regions(mixed.unseen[:height, :width])
+    )
+
+
+def training_pairs(capture: Capture) -> list[TrainingPair]:
+    """Each lit frame with its target. None come of a lone frame, or of a document that moved."""
+    exposures = Exposures.of(capture)
+    if len(exposures.lit) < 2 or align(exposures) is not exposures:
+        return []
+    crop = tuple(slice(side) for side in capture.frames[0].pixels.shape)
+    shading = fit_shading(exposures, capture.calibration, capture.sensor.kind == "polarized")
+    pairs = []
+    for exposure, share in zip(exposures.lit, shading.lit, strict=True):
+        mixed = blend(exposures, shading, (share + shading.room) * exposure.sensitivity)
+        doubtful = cv2.dilate(mixed.unseen | (mixed.mosaic >= CLIPPED), _SQUARE, iterations=2)
+        frame = np.asarray(cv2.convertScaleAbs(exposure.levels[crop]))
+        pairs.append(TrainingPair(frame, np.ascontiguousarray(mixed.mosaic[crop]), doubtful[crop] == 0))
+    return pairs
+
+
+def blind_regions(clipped: np.ndarray) -> Grey:
+    """1 in every 3×3 patch of clipped pixels. A smaller one has a neighbour that saw the same stroke."""
+    return np.asarray(cv2.morphologyEx(clipped.view(np.uint8), cv2.MORPH_OPEN, _SQUARE))

@@ -1,0 +1,52 @@
+"""Recognising a phone's screen, whose own polarized light would be removed as glare."""
+
+import cv2
+import numpy as np
+
+from deglare.frames import Floats, Grey
+from deglare.imaging.exposures import Exposures, shrink
+from deglare.imaging.mosaic import intensity
+
+_LIT = 6.0
+"""The grey level, in the dark frame, from which something may be giving light."""
+_SMALLEST = 0.001
+"""The share of the frame that a screen's edges and print must cover."""
+_SQUARE = np.ones((3, 3), np.uint8)
+
+
+def screen_image(exposures: Exposures, polarized: bool) -> Grey | None:
+    """The dark frame as a plain picture, if it shows a screen.
+
+    Print gains contrast when the LEDs come on. What a screen shows does not, and unlike a lamp's reflection
+    it is most of the detail that there is. This asks nothing of its polarization, which may be circular.
+    """
+    dark = exposures.dark
+    if dark is None:
+        return None
+    own = shrink(dark.mean, 2)
+    if own.max() * dark.sensitivity < _LIT:
+        return None
+    shown = _contrast(own)
+    edges = (shown * dark.sensitivity > _LIT) & (shown > 0.5 * cv2.dilate(own, _SQUARE))
+    if edges.mean() < _SMALLEST:
+        return None
+
+    # The least that any frame gains is what the LEDs add without their glare.
+    gains = [shrink(e.mean, 2) - own + 1e3 * (shrink(e.clipped, 2) > 0) for e in exposures.lit]
+    banks = len(exposures.lit[0].lights or (0,))
+    scales = [banks / len(e.lights or (0,)) for e in exposures.lit]
+    gained = np.minimum.reduce([gain * scale for gain, scale in zip(gains, scales, strict=True)])
+    measured = cv2.dilate(gained, _SQUARE) < 500
+    # A lamp's glints in a creased pocket have edges too, but they lie on paper, which the LEDs light.
+    reflects = measured & (cv2.blur(np.minimum(gained, 255), (5, 5)) > 0.7 * shown)
+    if (edges & reflects).sum() > 0.5 * edges.sum():
+        return None
+    printed = measured & (_contrast(np.minimum(gained, 255)) > np.maximum(shown, 2 * _LIT))
+    if printed.sum() > edges.sum() and np.percentile(gained[printed], 75) > 0.5 * np.median(shown[edges]):
+        return None
+    frame = np.asarray(cv2.convertScaleAbs(dark.levels))
+    return intensity(frame) if polarized else frame
+
+
+def _contrast(image: Floats) -> np.ndarray:
+    return cv2.morphologyEx(image, cv2.MORPH_GRADIENT, _SQUARE)
