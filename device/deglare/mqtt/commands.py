@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from codecs import BOM_UTF8
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 
@@ -70,7 +71,7 @@ class CommandGate:
     def _check(self, message: MQTTMessage) -> Command | Reply:
         if len(message.payload) > MAX_COMMAND_BYTES:
             return refusal(None, "too_large", f"a command may have at most {MAX_COMMAND_BYTES} bytes")
-        payload = message.payload.removeprefix(b"\xef\xbb\xbf")
+        payload = bytes(message.payload).removeprefix(BOM_UTF8)
         try:
             command = Command.model_validate_json(payload)
         except ValidationError as error:

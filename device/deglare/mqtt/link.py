@@ -28,6 +28,7 @@ from deglare.mqtt.post import Outgoing, Post
 
 log = logging.getLogger(__name__)
 
+COMMAND_TOPICS = (topics.COMMAND, topics.DELIVERY_COMMAND)
 WINDOW = 5
 """Messages that may await the broker's acknowledgement; under any broker's own limit."""
 RETRY_S = (0.25, 5.0)
@@ -49,8 +50,6 @@ class Link:
         self._stop = threading.Event()
         self._awaited: dict[int, tuple[Outgoing, float]] = {}
         self._answers: list[tuple[int, ReasonCode]] = []
-        self.max_packet_bytes: int | None = None
-        """None while there is no connection."""
 
     def run(self) -> None:
         """Stay connected until `stop`."""
@@ -72,7 +71,10 @@ class Link:
 
     def _prepare(self, client: Client) -> None:
         client.will_set(self._topic(topics.AVAILABILITY), topics.OFFLINE, qos=1, retain=True)
-        client.on_message = lambda _client, _data, message: self._on_command(message)
+        for name in COMMAND_TOPICS:
+            client.message_callback_add(
+                self._topic(name), lambda _client, _data, message: self._on_command(message)
+            )
         # Only noted here, since paho can call this before `publish` has returned the message's id.
         client.on_publish = lambda _client, _data, mid, reason, _: self._answers.append((mid, reason))
 
@@ -88,7 +90,7 @@ class Link:
             if self._drain(connection, deadline):  # otherwise the will says it
                 client.disconnect()
         finally:
-            self.max_packet_bytes = None
+            self._post.max_packet_bytes = None
             if sock := client.socket():
                 sock.close()
             self._settle()
@@ -101,7 +103,7 @@ class Link:
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             # Otherwise the kernel would queue megabytes of old frames ahead of a capture.
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 64 * 1024)
-        for name in (topics.COMMAND, topics.DELIVERY_COMMAND):
+        for name in COMMAND_TOPICS:
             if client.protocol == MQTTv5:
                 client.subscribe(self._topic(name), options=SubscribeOptions(qos=1, retainAsPublished=True))
             else:
@@ -109,7 +111,7 @@ class Link:
         self._publish(client, Outgoing(topics.AVAILABILITY, topics.ONLINE, qos=1, retain=True))
         self._post.forget_frames()
         self._courier.reconnected()
-        self.max_packet_bytes = connection.max_packet_bytes
+        self._post.max_packet_bytes = connection.max_packet_bytes
         log.info("Connected to %s; publishing under %s", self._config.broker, self._topic(""))
         self._post.fault("broker", None)
 
@@ -123,7 +125,9 @@ class Link:
             self._publish(client, message)
         sock = client.socket()
         if sock and not messages and not (isinstance(sock, ssl.SSLSocket) and sock.pending()):
-            select.select([sock, self._post], [sock] if client.want_write() else [], [], wait_s)
+            select.select(
+                [sock.fileno(), self._post.fileno()], [sock] if client.want_write() else [], [], wait_s
+            )
         try:
             failed = not sock or client.loop(0) or not client.socket()
         except (ValueError, KeyError) as error:  # paho's way with a packet that it cannot parse
@@ -139,10 +143,13 @@ class Link:
         return busy
 
     def _next(self, connection: Connection) -> tuple[Outgoing, ...]:
-        if message := self._post.next_notice() or self._courier.next_message(connection):
+        if message := self._post.next_event() or self._courier.next_message(connection):
             return (message,)
-        # A status waits too: it would tell subscribers of a capture that they then ask for needlessly.
-        return () if self._courier.busy else self._post.next_live()
+        # A status waits for a capture too: it would make subscribers ask for what is on its way.
+        live = () if self._courier.busy else self._post.next_live()
+        # Replies take turns with frames, so that a flood of commands cannot stop the stream.
+        reply = self._post.next_reply()
+        return (reply, *live) if reply else live
 
     def _drain(self, connection: Connection, deadline: float) -> bool:
         while self._turn(connection, 0.02):

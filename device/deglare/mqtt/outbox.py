@@ -15,7 +15,7 @@ from typing import Literal
 
 from deglare.config.outbox import OutboxConfig
 from deglare.document.result import CaptureResult
-from deglare.files.atomic import write_atomically
+from deglare.inference.state_files import PARTIAL, write_atomically
 from deglare.mqtt.messages import Event, EventName, now
 from deglare.mqtt.post import Post
 
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 Progress = Literal["new", "unheard", "taken"]
 """`unheard`: the broker took it, but had no subscriber to give it to."""
-_SUFFIXES: dict[str, Progress] = {".new": "new", ".unheard": "unheard", ".taken": "taken"}
+SUFFIXES: dict[str, Progress] = {".new": "new", ".unheard": "unheard", ".taken": "taken"}
 _EVICTION_ORDER = ("taken", "unheard", "new")
 
 
@@ -39,7 +39,7 @@ class Held:
 
     @property
     def progress(self) -> Progress:
-        return _SUFFIXES[self.path.suffix]
+        return SUFFIXES[self.path.suffix]
 
 
 class Outbox:
@@ -50,9 +50,9 @@ class Outbox:
         self._lock = threading.RLock()
         self._held: dict[int, Held] = {}
         for path in sorted(folder.iterdir()):
-            if path.suffix in _SUFFIXES:
+            if path.suffix in SUFFIXES:
                 self._restore(path)
-            elif path.name.startswith("."):  # half written
+            elif path.suffix == PARTIAL:
                 path.unlink()
         self.expire()
 

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from io import FileIO
 from typing import Literal
 
 from deglare.mqtt import topics
@@ -42,7 +43,9 @@ class Post:
         self._status: deque[Outgoing] = deque(maxlen=1)
         self._frames: deque[tuple[Outgoing, ...]] = deque(maxlen=1)
         self._faults: dict[str, Problem] = {}
-        self._bell = open(os.eventfd(0, os.EFD_NONBLOCK), "rb", buffering=0)  # noqa: SIM115
+        self._bell = FileIO(os.eventfd(0, os.EFD_NONBLOCK))
+        self.max_packet_bytes: int | None = None
+        """Of the connection that the link has now; None while it has none."""
 
     def event(self, event: Event) -> None:
         self._notice(self._events, topics.EVENT, event)
@@ -62,7 +65,7 @@ class Post:
         self.ring()
         return overtook
 
-    def fault(self, source: str, problem: Problem | None) -> None:
+    def fault(self, source: str, problem: Problem | None, logged: bool = True) -> None:
         """Say what is wrong with `source` now, if anything. Each change is logged, and is an event."""
         before = self._faults.get(source)
         if problem:
@@ -75,16 +78,19 @@ class Post:
             log.info("Recovered from %s", before.code)
             self.event(Event(event="recovered", code=before.code))
         if problem:
-            log.warning("%s: %s", problem.code, problem.message)
+            if logged:
+                log.warning("%s: %s", problem.code, problem.message)
             self.event(Event(event="fault", code=problem.code, message=problem.message))
 
     @property
     def faults(self) -> list[Problem]:
         return list(self._faults.copy().values())
 
-    def next_notice(self) -> Outgoing | None:
-        queue = self._events or self._replies
-        return queue.popleft() if queue else None
+    def next_event(self) -> Outgoing | None:
+        return self._events.popleft() if self._events else None
+
+    def next_reply(self) -> Outgoing | None:
+        return self._replies.popleft() if self._replies else None
 
     def next_live(self) -> tuple[Outgoing, ...]:
         if self._status:

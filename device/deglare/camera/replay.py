@@ -1,0 +1,109 @@
+"""A camera made of files: each capture folder or mosaic is put down, held and taken away, endlessly."""
+
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from deglare.camera.protocol import CameraHealth
+from deglare.config.replay import ReplayConfig
+from deglare.errors import InputError
+from deglare.files.inputs import find_inputs, load_input
+from deglare.frames import Capture, Frame, Sensor
+
+log = logging.getLogger(__name__)
+
+PLATEN_LEVEL = 8 / 255
+EXTRA_FRAMES = 4
+"""Shown when a hold or gap is over, so that on a slow machine the placement detector still sees it."""
+
+
+class ReplayCamera:
+    def __init__(self, folder: Path, config: ReplayConfig) -> None:
+        self._config = config
+        self._paths = find_inputs(folder)
+        self._reader = ThreadPoolExecutor(1, "replay")
+        self._in_gap, self._extra = False, 0
+        self._until: float | None = None
+        self._show(self._read_next())
+        self._began = time.monotonic()
+        self._frame_id = self._dropped = 0
+        self._paused = False
+
+    @property
+    def sensor(self) -> Sensor:
+        return self._capture.sensor
+
+    def latest(self, timeout_s: float) -> Frame | None:
+        wait_s = self._exposure_end(self._frame_id + 1) - time.monotonic()
+        if self._paused or wait_s > timeout_s:
+            time.sleep(timeout_s)
+            return None
+        time.sleep(max(wait_s, 0))
+        newest = max(self._frame_id + 1, self._frames_so_far())
+        self._dropped += newest - self._frame_id - 1
+        self._frame_id = newest
+        self._advance(self._exposure_end(newest))
+        pixels = self._live.pixels
+        if self._in_gap:
+            black = self.sensor.black_level
+            pixels = np.full_like(pixels, black + PLATEN_LEVEL * (np.iinfo(pixels.dtype).max - black))
+        else:
+            pixels = pixels.copy()
+        return replace(self._live, pixels=pixels, frame_id=newest, exposed_at=self._exposure_end(newest))
+
+    def sequence(self) -> Capture:
+        """The document shown last, in a gap too, so that a command needs no timing."""
+        return self._capture
+
+    def set_paused(self, paused: bool) -> None:
+        if self._paused and not paused:
+            self._frame_id = self._frames_so_far()
+        self._paused = paused
+
+    def health(self) -> CameraHealth:
+        return CameraHealth(dropped=self._dropped)
+
+    def close(self) -> None:
+        self._reader.shutdown(cancel_futures=True)
+
+    def _frames_so_far(self) -> int:
+        return int((time.monotonic() - self._began) * self._config.fps)
+
+    def _exposure_end(self, frame_id: int) -> float:
+        return self._began + frame_id / self._config.fps
+
+    def _advance(self, now: float) -> None:
+        if self._extra >= EXTRA_FRAMES:
+            if not self._in_gap and self._config.gap_s:
+                self._in_gap, self._until, self._extra = True, None, 0
+            elif self._next.done():
+                self._show(self._next.result())
+        if self._until is None:
+            self._until = now + (self._config.gap_s if self._in_gap else self._config.hold_s)
+        self._extra += now >= self._until
+
+    def _show(self, capture: Capture) -> None:
+        self._capture = capture
+        self._live = max(capture.frames, key=lambda frame: len(frame.lights or ()))
+        self._in_gap, self._until, self._extra = False, None, 0
+        self._next = self._reader.submit(self._read_next)
+
+    def _read_next(self) -> Capture:
+        """A bad file is named and left out from then on; when none is left, its error is raised."""
+        while True:
+            path = self._paths.pop(0)
+            try:
+                capture = load_input(path, "mosaic" if path.suffix.lower() not in (".jpg", ".jpeg") else None)
+                if not isinstance(capture, Capture):
+                    raise InputError(f"{path}: a photo is not a raw frame; use `deglare clean` for it")
+            except InputError as error:
+                if not self._paths:
+                    raise
+                log.warning("Not replaying %s", error)
+            else:
+                self._paths.append(path)
+                return capture

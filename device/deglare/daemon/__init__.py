@@ -1,0 +1,1 @@
+"""`deglare run`: `start` puts the parts together, and `loop` drives them."""

@@ -1,0 +1,138 @@
+"""From a placement or a command to a capture in the outbox."""
+
+import logging
+import uuid
+from datetime import datetime
+
+from deglare.calibration import Calibration
+from deglare.camera.protocol import Camera
+from deglare.config.capture import CaptureConfig
+from deglare.daemon.ledger import Ledger, reply_for
+from deglare.daemon.model import Model
+from deglare.daemon.status import Reporter
+from deglare.document.pipeline import process
+from deglare.document.placement import PlacementDetector
+from deglare.document.result import CaptureResult, Document, package
+from deglare.errors import CameraError, ModelError
+from deglare.frames import Frame, Sensor
+from deglare.inference.protocol import clean
+from deglare.mqtt.commands import refusal
+from deglare.mqtt.messages import Event, Problem, Reply, now
+from deglare.mqtt.outbox import Outbox
+from deglare.mqtt.post import Post
+
+log = logging.getLogger(__name__)
+
+CAMERA_TRIES = 3
+"""For one placement. Without a limit, a camera that fails every sequence would flash its lights for ever."""
+
+
+class Captures:
+    def __init__(
+        self,
+        config: CaptureConfig,
+        camera: Camera,
+        model: Model,
+        outbox: Outbox,
+        ledger: Ledger,
+        post: Post,
+        reporter: Reporter,
+        calibration: Calibration | None,
+    ) -> None:
+        self._config, self._camera, self._model = config, camera, model
+        self._outbox, self._ledger, self._post, self._reporter = outbox, ledger, post, reporter
+        self._placement_id: str | None = None
+        self._retakes = self._failures = 0
+        self.due = False
+        self.calibrate(calibration)
+
+    def calibrate(self, calibration: Calibration | None) -> None:
+        self.calibration = calibration
+        self._detector = PlacementDetector(self._config, calibration)
+        self._end_placement()
+
+    def watch(self, frame: Frame, sensor: Sensor) -> None:
+        for signal in self._detector.update(frame, sensor):
+            if signal == "removed":
+                self._end_placement()
+            elif signal == "placed":
+                self._placement_id = uuid.uuid4().hex
+                self._retakes = self._failures = 0
+                self._post.event(Event(event="placed", placement_id=self._placement_id))
+                self._reporter.note(placement_id=self._placement_id)
+            else:
+                self.due = True
+
+    def take_if_due(self) -> None:
+        if not self.due:
+            return
+        self.due = False
+        try:
+            document, time = self._photograph()
+            if "motion" in document.reasons and self._retakes < self._config.motion_retakes:
+                self._retakes += 1
+                self._detector.retake()  # it asks again once the document lies still
+            else:
+                self._store(document, time, None)
+        except ModelError:
+            raise
+        except Exception as error:
+            self._report(error)
+            self._failures += 1
+            if isinstance(error, CameraError) and self._failures < CAMERA_TRIES:
+                self._detector.retake()
+
+    def take_for(self, command_id: str | None) -> Reply:
+        try:
+            document, time = self._photograph()
+            for _ in range(self._config.motion_retakes):
+                if "motion" in document.reasons:
+                    document, time = self._photograph()
+            return reply_for(self._store(document, time, command_id))
+        except ModelError:
+            raise
+        except Exception as error:
+            message = self._report(error)
+            return refusal(command_id, "camera" if isinstance(error, CameraError) else "failed", message)
+
+    def _photograph(self) -> tuple[Document, datetime]:
+        self._reporter.note(state="capturing")
+        capture = self._camera.sequence()
+        time = now()
+        if self._model.is_stale(capture.sensor.model_kind):
+            self._model.load(capture.sensor.model_kind)
+        return process(capture, lambda image: clean(self._model.backend, image)), time
+
+    def _store(self, document: Document, time: datetime, command_id: str | None) -> CaptureResult:
+        image, result = package(
+            document,
+            capture_id=uuid.uuid4().hex,
+            sequence=self._ledger.sequence + 1,
+            time=time,
+            placement_id=self._placement_id,
+            command_id=command_id,
+        )
+        self._outbox.put(result, image)
+        self._ledger.record(result)
+        self._detector.captured(document.verdict)
+        self.due = False
+        self._reporter.note(sequence=result.sequence)
+        self._post.fault("capture", None)
+        log.info("Capture %d: %s", result.sequence, " ".join([result.verdict, *result.reasons]))
+        return result
+
+    def _report(self, error: Exception) -> str:
+        """One odd document must not stop the kiosk, which would start again and find it still lying there."""
+        message = str(error)
+        if not isinstance(error, CameraError):
+            log.error("A capture failed", exc_info=error)
+            message = f"{type(error).__name__}: {error}"
+        self._post.fault("capture", Problem(code="capture_failed", message=message))
+        return message
+
+    def _end_placement(self) -> None:
+        if self._placement_id:
+            self._post.event(Event(event="removed", placement_id=self._placement_id))
+        self._placement_id, self.due = None, False
+        self._post.fault("capture", None)
+        self._reporter.note(placement_id=None)

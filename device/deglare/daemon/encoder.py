@@ -1,0 +1,100 @@
+"""Turning cleaned frames into JPEG, on a thread of its own, while the loop cleans the next."""
+
+import threading
+import time
+from dataclasses import dataclass
+from datetime import timedelta
+
+import cv2
+import numpy as np
+
+from deglare.config.frames import FramesConfig
+from deglare.daemon.status import Meter
+from deglare.files.encoding import encode_jpeg, stamp
+from deglare.frames import Grey
+from deglare.mqtt import topics
+from deglare.mqtt.messages import Problem, now
+from deglare.mqtt.post import PACKET_OVERHEAD, Outcome, Outgoing, Post
+
+PREVIEW_S = 10.0
+"""How long one `preview` command keeps raw frames coming."""
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    image: Grey
+    raw: Grey
+    frame_id: int
+    exposed_at: float
+    model_s: float
+
+
+class Encoder:
+    def __init__(self, config: FramesConfig, post: Post, meter: Meter) -> None:
+        self._config, self._post, self._meter = config, post, meter
+        self._news = threading.Condition()
+        self._newest: Cleaned | None = None
+        self._stopped = False
+        self._preview_until = 0.0
+
+    @property
+    def has_audience(self) -> bool:
+        return self._post.max_packet_bytes is not None
+
+    def preview(self) -> None:
+        self._preview_until = time.monotonic() + PREVIEW_S
+
+    def offer(self, frame: Cleaned) -> None:
+        with self._news:
+            if self._newest:
+                self._meter.drop()
+            self._newest = frame
+            self._news.notify()
+
+    def run(self) -> None:
+        while True:
+            with self._news:
+                self._news.wait_for(lambda: self._newest or self._stopped)
+                frame, self._newest = self._newest, None
+            if frame is None:
+                return
+            self._publish(frame)
+
+    def stop(self) -> None:
+        with self._news:
+            self._stopped = True
+            self._news.notify()
+
+    def _publish(self, frame: Cleaned) -> None:
+        exposed_at, model_s = frame.exposed_at, frame.model_s  # so that a waiting message holds no pixels
+
+        def done(outcome: Outcome) -> None:
+            if outcome == "taken":
+                self._meter.sent(exposed_at, model_s)
+
+        limit = self._post.max_packet_bytes
+        if limit is None:
+            return
+        comment = stamp(frame.frame_id, now() - timedelta(seconds=time.monotonic() - exposed_at))
+        jpeg = self._encode(frame.image, comment, limit)
+        if jpeg is None:
+            message = f"a live frame does not fit in {limit} bytes; lower frames.scale"
+            self._post.fault("encoder", Problem(code="frame_too_large", message=message))
+            return
+        self._post.fault("encoder", None)
+        messages = [Outgoing(topics.FRAME, jpeg, done=done)]
+        if time.monotonic() < self._preview_until and (raw := self._encode(frame.raw, comment, limit)):
+            messages.append(Outgoing(topics.RAW_FRAME, raw))
+        if self._post.frame(*messages):
+            self._meter.drop()
+
+    def _encode(self, image: Grey, comment: str, limit: int) -> bytes | None:
+        if self._config.scale < 1:
+            size = [max(1, round(side * self._config.scale)) for side in reversed(image.shape)]
+            # At half size this averages each cell's four angles, so a raw frame shows no mosaic.
+            image = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+        for quality in range(self._config.quality, 0, -30):
+            jpeg = encode_jpeg(image, comment, quality)
+            if len(jpeg) + PACKET_OVERHEAD <= limit:
+                return jpeg
+        return None
