@@ -32,6 +32,7 @@ HEADERS = {
 
 class _Server(ThreadingHTTPServer):
     fleet: Fleet
+    stop: threading.Event
     root: str
     """The path that every address starts with."""
 
@@ -52,7 +53,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         path, _, query = self.path.partition("?")
         route, arguments = path[len(self.server.root) :] or "index.html", dict(parse_qsl(query))
-        if refusal := self._refusal(path, route):
+        if self.server.stop.is_set():  # a connection that was kept open outlives the listener
+            self.close_connection = True
+        elif refusal := self._refusal(path, route):
             self.close_connection = True  # its body, if any, is unread
             self._send(HTTPStatus.FORBIDDEN, refusal.encode())
         else:
@@ -127,12 +130,12 @@ def serve_viewer(config: MqttConfig, port: int, device_id: str | None = None) ->
     # Every user of this machine can reach loopback, so what needs a login at the broker needs a key here.
     server.root = f"/{secrets.token_urlsafe(16)}/" if config.username or config.cert_file else "/"
     server.fleet = Fleet(config, device_id)
-    stop = threading.Event()
-    threading.Thread(target=server.fleet.run, args=[stop], daemon=True).start()
+    server.stop = threading.Event()
+    threading.Thread(target=server.fleet.run, args=[server.stop], daemon=True).start()
     threading.Thread(target=server.serve_forever, args=[0.2], daemon=True).start()
     try:
         yield f"http://127.0.0.1:{server.server_port}{server.root}"
     finally:
-        stop.set()
+        server.stop.set()
         server.shutdown()
         server.server_close()
