@@ -11,10 +11,13 @@ from deglare.frames import SONY_LAYOUT
 
 class CameraConfig(Section):
     producer: Path | None = Field(
-        None, description="The GenTL producer (.cti). Left out: Spinnaker's, or any on GENICAM_GENTL64_PATH."
+        None,
+        examples=["/opt/spinnaker/lib/spinnaker-gentl/Spinnaker_GenTL.cti"],
+        description="The GenTL producer (.cti). Left out: Spinnaker's, or any on GENICAM_GENTL64_PATH.",
     )
     serial: str | None = Field(
         None,
+        examples=["21000001"],
         coerce_numbers_to_str=True,
         description="Serial number of the camera to use. Needed only where several are connected.",
     )
@@ -27,14 +30,20 @@ class CameraConfig(Section):
     )
     bits: Literal[8, 16] = Field(8, description="Bits for each pixel. 16 halves the top frame rate.")
     roi: tuple[int, int, int, int] | None = Field(
-        None, description="The part of the sensor to read: [x, y, width, height], all even. Left out: all."
+        None,
+        examples=[[224, 224, 2000, 1600]],
+        description="The part of the sensor to read: [x, y, width, height], all even. Left out: all.",
     )
     trigger: Literal["free", "software"] = Field(
         "free", description="What starts each live frame: the camera's own clock, or a software trigger."
     )
     fps: float = Field(75, ge=1, le=1000, description="Live frames a second, or the camera's top rate.")
     exposure_us: float | None = Field(
-        None, ge=10, le=200_000, description="Exposure under all banks. Left out: set by the paper's level."
+        None,
+        examples=[4000],
+        ge=10,
+        le=200_000,
+        description="Exposure under all banks. Left out: set by the paper's level.",
     )
     max_exposure_us: float = Field(
         12_000, ge=10, le=200_000, description="The longest exposure that automatic exposure may choose."

@@ -15,12 +15,14 @@ class LightsConfig(Section):
     banks: tuple[str | int, ...] = Field(
         (),
         max_length=8,
+        examples=[["PAC.06", "PQ.05", "PQ.06"]],
         description='One line for each LED bank: GPIO names or offsets, such as ["PAC.06", "PQ.05"], or '
         'camera outputs, such as ["Line1", "Line2"]. Empty: the kiosk switches no light.',
     )
     chip: Path = Field(Path("/dev/gpiochip0"), description="The GPIO chip that has the banks' lines.")
     strobe: str | None = Field(
         None,
+        examples=["Line2"],
         description='The camera output that gates the GPIO banks, such as "Line2", if it is wired. '
         "Banks on camera outputs are always strobed.",
     )

@@ -1,0 +1,65 @@
+"""`deglare collect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from deglare.cli.config_option import ConfigFile
+
+
+def _choice(question: str, letters: str) -> str:
+    """One of `letters`, or "" for Enter. The end of the input means q."""
+    while True:
+        try:
+            answer = input(question).strip().lower()[:1]
+        except EOFError:
+            return "q"
+        if answer in letters:
+            return answer
+
+
+def collect(
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Where the capture folders go.")],
+    config: ConfigFile = None,
+    count: Annotated[int | None, typer.Option(min=1, help="Stop after this many captures.")] = None,
+    shdocs: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write each in SHDocs' six-image layout.")
+    ] = None,
+    nsh: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write a pair for each light, in NSH's layout.")
+    ] = None,
+) -> None:
+    """Record captures for retraining, through the running daemon.
+
+    It asks before each. A capture in which the document moved or the light changed is rejected. The images
+    are written to disk as they are: use no document that you may not keep.
+
+    Example: deglare collect -o captures/
+    """
+    from deglare.config.load import load_config
+    from deglare.control.client import request
+    from deglare.errors import CameraError
+    from deglare.rig.collect import TAKES, Collection, Rejected, new_document_id
+
+    socket = load_config(config).device.control_socket
+    request(socket, "status")  # Say at once if there is no daemon.
+    collection = Collection(out, shdocs, nsh)
+    document_id, take, recorded, failed = "", 0, 0, 0
+    while recorded != count:
+        # Takes of one document share its id, which keeps them on one side of the validation split.
+        again = "a: the same one again; " if 0 < take < len(TAKES) else ""
+        answer = _choice(f"Lay a document down. Enter: a new one; {again}q: stop. ", "qa" if again else "q")
+        if answer == "q":
+            break
+        if answer != "a":
+            document_id, take = new_document_id(), 0
+        try:
+            typer.echo(collection.add(request(socket, "sequence"), document_id, take))
+        except (Rejected, CameraError) as reason:
+            typer.echo(f"Not recorded: {reason}.")
+            failed += 1
+        else:
+            take, recorded = take + 1, recorded + 1
+    typer.echo(f"Recorded {recorded}, rejected {failed}.")
+    raise typer.Exit(int(failed > 0 and recorded == 0))
