@@ -51,7 +51,7 @@ def open_backend(config: ModelConfig, kind: ModelKind, state_dir: Path) -> Backe
 
 
 def open_bundle(bundle: Bundle, config: ModelConfig, state_dir: Path) -> Backend:
-    """Each runtime is imported only when it is used: either can be missing, or crash, where the other works."""
+    """A runtime is imported only when it is used: either can be missing, or crash, where the other works."""
     if config.backend == "onnxruntime" or (config.backend == "auto" and not is_jetson()):
         from deglare.inference.onnx_backend import OnnxBackend
 

@@ -14,10 +14,10 @@ from typing import Any
 import tensorrt as trt
 
 from deglare.errors import ModelError
+from deglare.files.atomic import PARTIAL, write_atomically
 from deglare.frames import SENSOR_SHAPE
 from deglare.inference.bundle import INPUT, Bundle, Graph
 from deglare.inference.padding import padded_shape
-from deglare.inference.state_files import PARTIAL, write_atomically
 
 log = logging.getLogger(__name__)
 

@@ -14,9 +14,9 @@ from typing import Annotated, get_args
 from pydantic import BaseModel, StringConstraints, ValidationError
 
 from deglare.errors import ModelError
+from deglare.files.atomic import PARTIAL, make_folder, write_atomically
 from deglare.frames import ModelKind
 from deglare.inference.bundle import Bundle
-from deglare.inference.state_files import PARTIAL, make_folder, write_atomically
 
 KINDS: tuple[ModelKind, ...] = get_args(ModelKind)
 KEPT = 5
