@@ -241,7 +241,9 @@ configure() {
         [[ -n $broker || -d $ETC/broker ]] || create_broker
         file=$CONFIG.new
         settings=$(broker_settings)
-        sed '/^\[mqtt\]/r /dev/stdin' "$new_release/firmware_config/deglare.toml" <<<"$settings" >$file
+        # Each takes the place of its commented-out default.
+        awk 'NR == FNR { set[$1] = $0; next } /^\[/ { mqtt = $1 == "[mqtt]" } mqtt && $1 == "#" && $2 in set { $0 = set[$2] } 1' \
+            - "$new_release/firmware_config/deglare.toml" <<<"$settings" >$file
     elif [[ -n $username$password_file$ca_file ]]; then
         echo "Keeping the account and certificate that $CONFIG names; to change them, edit it."
     fi

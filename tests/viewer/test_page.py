@@ -171,11 +171,12 @@ def test_another_site_can_neither_look_nor_press(page, viewer, scripted):
     expect(page.locator("#chosen img")).to_be_visible()
     attempts = """async ([viewer, image]) => {
         const worked = (promise) => promise.then(() => true, () => false);
-        await worked(fetch(`${viewer}capture?kiosk=k1`, { method: "POST", mode: "no-cors" }));
+        const capture = `${viewer}capture?kiosk=k1`;
+        await worked(fetch(capture, { method: "POST", mode: "no-cors" }));
         return [
             await worked(Object.assign(new Image(), { src: viewer + image }).decode()),
             await worked(fetch(`${viewer}state`).then((response) => response.json())),
-            await worked(fetch(`${viewer}capture?kiosk=k1`, { method: "POST", headers: { "X-Deglare-Viewer": 1 } })),
+            await worked(fetch(capture, { method: "POST", headers: { "X-Deglare-Viewer": 1 } })),
         ];
     }"""
     arguments = [viewer, f"image?kiosk=k1&sha256={result.sha256}"]
