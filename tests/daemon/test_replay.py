@@ -1,0 +1,36 @@
+from contextlib import closing
+from itertools import groupby
+
+import cv2
+import numpy as np
+import pytest
+
+from deglare.camera.replay import ReplayCamera
+from deglare.config.replay import ReplayConfig
+from deglare.errors import InputError
+from deglare.files.capture_folder import write_capture
+from deglare.frames import Capture, Frame
+
+QUICK = ReplayConfig(fps=500, hold_s=0.001, gap_s=0.001)
+
+
+def flat(level):
+    return np.full((32, 48), level, np.uint8)
+
+
+def test_documents_take_turns_with_an_empty_platen_and_a_bad_file_is_named(tmp_path, caplog):
+    frames = Frame(flat(2), ()), Frame(flat(50), (0,)), Frame(flat(100), (0, 1))
+    write_capture(tmp_path / "a", Capture(frames))
+    (tmp_path / "b.png").write_text("not an image")
+    cv2.imwrite(str(tmp_path / "c.png"), flat(200))
+    with closing(ReplayCamera(tmp_path, QUICK)) as camera:
+        assert len(camera.sequence().frames) == 3
+        runs = groupby(iter(lambda: camera.latest(10).pixels[0, 0], None))
+        assert [next(runs)[0] for _ in range(7)] == [100, 8, 200, 8, 100, 8, 200]
+    assert caplog.text.count("b.png") == 1
+
+
+def test_a_folder_of_photos_is_refused(tmp_path):
+    cv2.imwrite(str(tmp_path / "photo.JPG"), flat(200))
+    with pytest.raises(InputError, match="a photo is not a raw frame"):
+        ReplayCamera(tmp_path, QUICK)
