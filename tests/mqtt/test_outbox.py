@@ -94,7 +94,7 @@ def test_a_damaged_image_is_never_sent(open_outbox, post):
 
 
 def test_a_full_file_system_makes_room_like_a_full_outbox(open_outbox, post, tmp_path, monkeypatch):
-    def room_for_two(path, data):
+    def room_for_two(path, data, mode):
         if len(list(tmp_path.iterdir())) >= 2:
             raise OSError(errno.ENOSPC, "No space left on device")
         path.write_bytes(data)

@@ -11,7 +11,7 @@ from pathlib import Path
 from deglare.config import Config
 from deglare.config.device import in_ram
 from deglare.errors import ConfigError
-from deglare.inference.state_files import make_folder
+from deglare.files.atomic import make_folder
 from deglare.mqtt.outbox import SUFFIXES
 
 log = logging.getLogger(__name__)

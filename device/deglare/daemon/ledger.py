@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from deglare.document.result import CaptureResult
 from deglare.errors import ConfigError
-from deglare.inference.state_files import write_atomically
+from deglare.files.atomic import write_atomically
 from deglare.mqtt.messages import Problem, Reply
 from deglare.mqtt.post import Post
 

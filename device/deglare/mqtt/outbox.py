@@ -15,7 +15,7 @@ from typing import Literal
 
 from deglare.config.outbox import OutboxConfig
 from deglare.document.result import CaptureResult
-from deglare.inference.state_files import PARTIAL, write_atomically
+from deglare.files.atomic import PARTIAL, write_atomically
 from deglare.mqtt.messages import Event, EventName, now
 from deglare.mqtt.post import Post
 
@@ -119,7 +119,7 @@ class Outbox:
 
     def _stored(self, path: Path, data: bytes) -> bool:
         try:
-            write_atomically(path, data)
+            write_atomically(path, data, mode=0o600)
         except OSError as error:
             if error.errno == errno.ENOSPC and self._held:
                 return False
