@@ -1,6 +1,6 @@
 """Trains the classifier that tells which way up a page is: `python -m deglare_training.upright`.
 
-It takes about four minutes on one core, and replaces the shipped file.
+It takes about six minutes on one core, and replaces the shipped file.
 """
 
 import cv2

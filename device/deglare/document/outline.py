@@ -98,8 +98,8 @@ def _fit_side(
     places = np.arange(2 * reach + 1)
     lines = np.rint(places[:, None, None] * (1 - along) + places[None, :, None] * along).astype(int)
     rows = np.arange(len(along))
-    # Any clear step counts about the same, so that a dark band's weak rim beats the strong edge inside it.
-    merit = (rise / (np.abs(rise) + _EDGE))[rows, lines].mean(axis=2)
+    # Clear steps count nearly alike, so that a dark band’s outer rim is not given up for its inner one.
+    merit = (rise / (np.abs(rise) + 3 * _EDGE))[rows, lines].mean(axis=2)
     merit -= 0.15 * (np.abs(places - reach)[:, None] + np.abs(places - reach)) / reach
     best = lines[np.unravel_index(merit.argmax(), merit.shape)]
 

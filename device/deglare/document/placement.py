@@ -71,7 +71,7 @@ class PlacementDetector:
         return self._place(self._survey, view) if self._survey.has_document else self._remove()
 
     def captured(self, verdict: Verdict) -> None:
-        """A capture was published, even a forced one. After `retake`, moving the document asks for another."""
+        """A capture, forced or not, was published. After `retake`, moving the page asks for another."""
         if self._settled:
             self._verdict = verdict
         else:

@@ -1,5 +1,6 @@
 """Reading image files as people have them."""
 
+import struct
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,7 +37,8 @@ def open_image(path: Path) -> ImageFile:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Pillow's remarks on size and on damaged metadata
-            with Image.open(path, formats=_FORMATS) as image:
+            # Given a name, Pillow maps a plain TIFF into memory, and then scrambles it if it is to be turned.
+            with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
                 _check_header(path, image)
                 lossy, dpi = image.format in ("JPEG", "MPO"), _stated_dpi(image)
                 ImageOps.exif_transpose(image, in_place=True)
@@ -45,7 +47,7 @@ def open_image(path: Path) -> ImageFile:
         raise InputError(f"{path}: {_TOO_LARGE}") from None
     except UnidentifiedImageError:
         raise InputError(f"{path}: not a PNG, TIFF, BMP, PGM or JPEG image") from None
-    except (OSError, ValueError, SyntaxError) as error:
+    except (OSError, ValueError, SyntaxError, TypeError, LookupError, struct.error) as error:
         cause = getattr(error, "strerror", None) or f"damaged image ({error})"
         raise InputError(f"{path}: {cause}") from None
 

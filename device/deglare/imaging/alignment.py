@@ -29,7 +29,7 @@ def align(exposures: Exposures) -> Exposures | None:
         lost |= movement is None
         lit.append(exposure if movement is None else _undo(exposure, movement, points))
     aligned = exposures if lit == exposures.lit else replace(exposures, lit=lit)
-    banks = aligned.banks_of(lit[0])
+    banks = aligned.banks_of(lit[0]) if aligned.timed else None
     return aligned if (_adds_up(lit[0], banks, aligned.dark) if banks else not lost) else None
 
 
@@ -83,17 +83,19 @@ def _undo(exposure: Exposure, movement: np.ndarray, points: np.ndarray) -> Expos
 
 def _adds_up(together: Exposure, banks: list[Exposure], dark: Exposure | None) -> bool:
     """Light adds: if nothing moved, the banks' frames sum to the frame that has them all, glare included."""
-    parts = [*banks, dark] if dark else banks
-    target, *sources = (shrink(e.mean, 2) for e in (together, *parts))
-    clipped = shrink(np.maximum.reduce([e.clipped for e in (together, *parts)]), 2)
+    frames = [together, *banks, dark] if dark else [together, *banks]
+    factor = max(round(together.mean.shape[1] / 612), 1)
+    clipped = shrink(np.maximum.reduce([frame.clipped for frame in frames]), factor)
     usable = cv2.dilate(clipped, np.ones((9, 9), np.uint8)) == 0
-    wanted, *given = (image - cv2.blur(image, (7, 7)) for image in (target, *sources))
-    sample = usable[::3, ::3]
-    if not sample.any():
+    if not usable.any():
         return True
-    # Each frame's part is fitted, since LEDs dim as they warm, and exposure times may be unknown.
-    columns = np.stack([image[::3, ::3][sample] for image in sources], axis=1)
-    amounts = np.linalg.lstsq(columns, target[::3, ::3][sample], rcond=1e-3)[0]
-    error = np.abs(wanted - sum(amount * image for amount, image in zip(amounts, given, strict=True)))
-    tolerance = 0.04 * cv2.dilate(target, np.ones((5, 5), np.uint8)) + 2
-    return bool(np.mean(usable & (error > tolerance)) < _UNEXPLAINED)
+    room = shrink(dark.mean, factor) if dark else np.float32(0)
+    level = shrink(together.mean, factor)
+    summed = shrink(np.add.reduce([bank.mean for bank in banks]), factor) - len(banks) * room
+    # LEDs on one supply dim when all are lit, and the room's light may flicker: only the detail must agree.
+    dimming = (level - room)[usable].sum() / max(summed[usable].sum(), 1)
+    difference = level - room - dimming * summed
+    error = np.abs(difference - cv2.blur(difference, (7, 7)))
+    level = cv2.dilate(level, np.ones((5, 5), np.uint8))
+    noise = np.median(error[usable & (level >= level[usable].mean() - 1)])
+    return bool(np.mean(usable & (error > np.maximum(0.03 * level + 1, 7 * noise))) < _UNEXPLAINED)
