@@ -43,7 +43,7 @@ def run_demo(port: int, mqtt_port: int, browser: bool, stop: threading.Event) ->
         config = Config.model_validate(
             {
                 "device": {"id": DEVICE_ID, "state_dir": _cache() / "state", "runtime_dir": scratch},
-                "mqtt": {"broker": broker.url, "protocol": "3.1.1"},
+                "mqtt": {"broker": broker.url, "protocol": "3.1.1", "max_packet_bytes": 16_000_000},
                 "model": {"backend": "auto" if find_spec("pycuda") else "onnxruntime"},
                 "outbox": {"max_megabytes": 32},
             }

@@ -31,7 +31,7 @@ def capture(listener):
         (16_000_000, "5", b"\x89PNG"),
         (1_000_000, "5", b"\xff\xd8"),
         (1_000_000, "3.1.1", b"\xff\xd8"),
-        (300_000, "3.1.1", b"\xff\xd8"),  # a limit that shows only in the broker's hanging up
+        (600_000, "3.1.1", b"\xff\xd8"),  # a limit that shows only in the broker's hanging up
     ],
 )
 def test_an_image_is_fitted_to_the_broker(tmp_path, large, limit, protocol, signature):
@@ -110,6 +110,12 @@ def test_a_crash_loses_no_capture_and_repeats_no_number_or_command(kiosk, listen
         listener.command("resend", sequence=1)
         assert listener.wait_json("capture/result") == result
         assert listener.command("capture")["sequence"] == 3
+        assert running.stop() == 0
+        assert json.loads((running.state / "ledgers/k1.json").read_text()) == {
+            "format": 1,
+            "sequence": 3,
+            "replies": [],
+        }
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])

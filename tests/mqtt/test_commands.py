@@ -1,4 +1,5 @@
 import json
+from datetime import timedelta
 
 import pytest
 from hypothesis import given
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 from paho.mqtt.client import MQTTMessage
 
 from deglare.mqtt.commands import CommandGate, refusal
-from deglare.mqtt.messages import Reply
+from deglare.mqtt.messages import Reply, now
 from deglare.mqtt.post import Post
 
 
@@ -73,6 +74,14 @@ def test_a_repeated_id_acts_once_unless_it_failed():
         desk.send({"id": f"n{sequence}", "action": "ack", "sequence": sequence})
     assert desk.send(command) == [done]
     assert [each.action for each in desk.acted].count("capture") == 2
+
+
+def test_an_id_is_forgotten_in_time():
+    desk = Desk()
+    desk.outcome = lambda command: Reply(id=command.id, ok=True, time=now() - timedelta(minutes=11))
+    for _ in range(2):
+        desk.send({"id": "1", "action": "capture"})
+    assert len(desk.acted) == 2
 
 
 def test_a_flood_is_refused_after_a_burst():

@@ -85,6 +85,10 @@ def test_the_packet_limit_is_the_least_of_those_known(tmp_path):
 def test_a_broker_without_mqtt_5_is_asked_again():
     with EmbeddedBroker() as broker:
         assert connected(broker=broker.url).client.protocol == 4
+        with_will = connect(
+            MqttConfig(broker=broker.url), "deglare-k1", lambda client: client.will_set("a/b", b"x", 1)
+        )
+        assert with_will.client.protocol == 4
 
 
 def test_an_absent_broker_is_named():

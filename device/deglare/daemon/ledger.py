@@ -41,6 +41,15 @@ class Ledger:
         self.sequence = result.sequence
         if result.command_id:
             self.replies = [*self.replies, reply_for(result)][-REMEMBERED:]
+        self._write()
+
+    def forget_commands(self) -> None:
+        """At a clean stop every command has had its reply, so the next run may see the same ids anew."""
+        if self.replies:
+            self.replies = []
+            self._write()
+
+    def _write(self) -> None:
         stored = _Stored(sequence=self.sequence, replies=self.replies)
         try:
             write_atomically(self._path, stored.model_dump_json(exclude_none=True).encode())

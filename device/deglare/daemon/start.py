@@ -5,6 +5,8 @@ import threading
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+import cv2
+
 from deglare.calibration import Calibration, load_calibration
 from deglare.camera.protocol import Camera
 from deglare.camera.replay import ReplayCamera
@@ -36,6 +38,8 @@ log = logging.getLogger(__name__)
 
 def run_daemon(config: Config, replay: Path | None, stop: threading.Event) -> None:
     """Until `stop` is set. A missing camera or broker is waited for; any other failure is raised."""
+    # OpenCV's workers spin while they wait, which starves the encoder unless it is left a core.
+    cv2.setNumThreads(max(1, cv2.getNumberOfCPUs() - 1))
     post = Post()
     with ExitStack() as stack:
         try:
@@ -59,6 +63,7 @@ def _assemble(config: Config, replay: Path | None, post: Post, stack: ExitStack)
     outbox = Outbox(folder, config.outbox, post)
     held = [each.result for each in outbox.held()]
     ledger = Ledger(device.state_dir / "ledgers" / f"{device.id}.json", held, post)
+    stack.push(lambda failure, *_: None if failure else ledger.forget_commands())
     meter, thermometer = Meter(), Thermometer()
     reporter = Reporter(post, outbox, meter, thermometer)
     reporter.note(sequence=ledger.sequence)

@@ -6,17 +6,20 @@ import time
 from codecs import BOM_UTF8
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
+from datetime import timedelta
 
 from paho.mqtt.client import MQTTMessage
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from deglare.mqtt import topics
-from deglare.mqtt.messages import MAX_COMMAND_BYTES, Command, Problem, Reply
+from deglare.mqtt.messages import MAX_COMMAND_BYTES, Command, Problem, Reply, now
 from deglare.mqtt.post import Post
 
 log = logging.getLogger(__name__)
 
 BURST_S = 10
+REMEMBERED_FOR = timedelta(minutes=10)
+"""Long enough for any retry. A program that counts its ids from 1 at each start is not ignored for ever."""
 REMEMBERED = 1024
 """Ids for each action, so that a flood of `ack` cannot make the kiosk forget a `capture`."""
 
@@ -90,9 +93,8 @@ class CommandGate:
         return command
 
     def _within_rate(self) -> bool:
-        now = time.monotonic()
-        self._tokens = min(self._tokens + (now - self._counted_at) * self._rate, BURST_S * self._rate)
-        self._counted_at = now
+        earlier, self._counted_at = self._counted_at, time.monotonic()
+        self._tokens = min(self._tokens + (self._counted_at - earlier) * self._rate, BURST_S * self._rate)
         if self._tokens < 1:
             return False
         self._tokens -= 1
@@ -103,10 +105,12 @@ class CommandGate:
             return True
         with self._lock:
             seen = self._seen.setdefault(command.action, OrderedDict())
-            if command.id not in seen:
+            reply = seen.get(command.id)
+            if command.id not in seen or (reply and now() - reply.time > REMEMBERED_FOR):
                 seen[command.id] = None
+                seen.move_to_end(command.id)
                 return True
-            if reply := seen[command.id]:
+            if reply:
                 self._post.reply(reply)
             return False
 

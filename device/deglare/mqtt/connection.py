@@ -3,6 +3,7 @@
 import ssl
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from deglare.errors import BrokerError, ConfigError
 
 UNANNOUNCED_LIMIT = 1_000_000
 """The packet size assumed of a broker that announces none."""
-CONNECT_TIMEOUT_S = 10.0
+CONNECT_TIMEOUT_S = 8.0
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,11 @@ class Connection:
 
 
 class _VersionRefusedError(BrokerError):
-    """The answer of a broker that may speak only 3.1.1."""
+    pass
+
+
+class _NoAnswerError(BrokerError):
+    pass
 
 
 def make_client(config: MqttConfig, client_id: str = "") -> Client:
@@ -54,10 +59,16 @@ def connect(
 
     `prepare` sees each new client first, to set its will or callbacks. The caller runs the network loop.
     """
-    try:
+    if config.protocol != "5":
         return _connect(config, client_id, prepare)
-    except _VersionRefusedError:
-        if config.protocol != "5":
+    with suppress(_VersionRefusedError):
+        try:
+            return _connect(config, client_id, prepare)
+        except _NoAnswerError:
+            # amqtt refuses only a bare CONNECT outright. Silence alone may be an outage, and is no reason
+            # to spend a long connection without MQTT 5's packet limit and reason codes.
+            if client_id:
+                _connect(config, "", lambda client: None).client.disconnect()
             raise
     return _connect(config.model_copy(update={"protocol": "3.1.1"}), client_id, prepare)
 
@@ -81,9 +92,11 @@ def _connect(config: MqttConfig, client_id: str, prepare: Callable[[Client], obj
     if not answers:
         if sock := client.socket():
             sock.close()
-            raise BrokerError(f"the broker at {config.broker} does not answer")
+            raise _NoAnswerError(f"the broker at {config.broker} does not answer")
         needs = "a client certificate" if config.tls else "mqtts://"
-        raise _VersionRefusedError(f"the broker at {config.broker} hung up; it may need {needs}")
+        raise _NoAnswerError(
+            f'the broker at {config.broker} hung up; it may need {needs}, or protocol = "3.1.1"'
+        )
     reason, announced = answers[0]
     if reason == "Unsupported protocol version":
         raise _VersionRefusedError(f"the broker at {config.broker} does not speak MQTT {config.protocol}")

@@ -21,6 +21,9 @@ from deglare.mqtt.post import PACKET_OVERHEAD, Outcome, Outgoing, Post
 
 log = logging.getLogger(__name__)
 
+PROMPTLY_S = 3.0
+"""A broker hangs up on an oversized packet as soon as it reads the length. A bad network takes longer."""
+
 
 def fit(image: bytes, result: CaptureResult, max_bytes: int) -> tuple[bytes, CaptureResult]:
     """The PNG itself, a JPEG of it, or no image and a result that says why."""
@@ -42,6 +45,7 @@ class Courier:
         self._outbox, self._post = outbox, post
         self._result: Outgoing | None = None
         self._current: Held | None = None
+        self._began_at = 0.0
         self._hang_ups: Counter[int] = Counter()
 
     @property
@@ -79,7 +83,7 @@ class Courier:
         image, result = fit(image, held.result, max(limit - PACKET_OVERHEAD, 0))
         if "too_large" in result.reasons:
             self._report(held, f"no readable image fits in {limit} bytes; raise the broker's packet limit")
-        self._current = held
+        self._current, self._began_at = held, time.monotonic()
         expiry_s = max(1, math.ceil(held.expires_at - time.monotonic()))
         message = partial(Outgoing, qos=1, expiry_s=expiry_s)
         json = result.model_dump_json().encode()
@@ -96,7 +100,8 @@ class Courier:
 
     def _end(self, held: Held, image: Outcome, result: Outcome) -> None:
         if result == "lost":  # it stays current, so `reconnected` makes it due
-            self._hang_ups[held.result.sequence] += image == "lost"
+            if image == "lost" and time.monotonic() - self._began_at < PROMPTLY_S:
+                self._hang_ups[held.result.sequence] += 1
             return
         self._current = None
         if result == "denied":
