@@ -80,7 +80,8 @@ has_package() { [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2
 wants_own_broker() { [[ -d $ETC/broker || (! -e $CONFIG && -z $broker) ]]; }
 
 install_packages() {
-    local wanted=(python3-venv python3-systemd) missing=() package
+    # The third brings libpython, which GenICam's module needs, under a name that no release changes.
+    local wanted=(python3-venv python3-systemd libpython3-dev) missing=() package
     [[ $python == /usr/bin/python3 ]] || wanted=(gcc libc6-dev libsystemd-dev pkg-config)
     wants_own_broker && wanted+=(mosquitto mosquitto-clients)
     if [[ -n $jetpack ]]; then
@@ -98,7 +99,7 @@ install_packages() {
     # The package would start a second broker, open to every local user and writing its queues to disk.
     if [[ " ${missing[*]} " == *" mosquitto "* ]] && ! systemctl cat mosquitto.service &>/dev/null; then
         adding_mosquitto=yes
-        systemctl --quiet mask --runtime mosquitto.service
+        systemctl --quiet mask --runtime mosquitto.service 2>/dev/null
     fi
     apt-get -qq update || echo "Going on with the package lists that are here."
     apt-get -qq -o DPkg::Lock::Timeout=300 install --no-install-recommends "${missing[@]}" >/dev/null
@@ -130,8 +131,9 @@ build_release() {
     "$python" -m venv --system-site-packages "$new_release"
     PATH=/usr/local/cuda/bin:$PATH PYTHONNOUSERSITE=1 "$new_release/bin/python" -m pip install "${pip[@]}"
     cp -r --no-preserve=mode "$SOURCE/firmware_config" "$new_release"
-    [[ -z $jetpack ]] || as_service python -c 'import tensorrt, pycuda.driver' ||
-        die "TensorRT or pycuda does not load; see docs/troubleshooting.md"
+    # The daemon would start without the camera's module, and only then report a fault.
+    as_service python -c "import genicam.gentl${jetpack:+, tensorrt, pycuda.driver}" ||
+        die "a module that the kiosk needs does not load; see above"
 }
 
 as_service() { (cd / && runuser -u deglare -- "$new_release/bin/$1" "${@:2}"); }
@@ -218,7 +220,7 @@ broker_settings() {
     fi
 }
 
-# Prints the broker's address and the device id, if the new release accepts the file and can read its secrets.
+# Prints the broker's address and the device id, if the new release accepts the file.
 read_config() {
     as_service python - "$1" <<'END'
 import pathlib, sys
@@ -227,7 +229,8 @@ from deglare.errors import DeglareError
 from deglare.mqtt.connection import make_client
 try:
     config = load_config(pathlib.Path(sys.argv[1]))
-    make_client(config.mqtt)
+    if sys.argv[1].endswith(".new"):  # an older file may name systemd credentials, which only the service sees
+        make_client(config.mqtt)
 except DeglareError as error:
     sys.exit(f"install.sh: {error}")
 print(config.mqtt.broker, config.device.id)
@@ -323,7 +326,8 @@ finish() {
 
 say_what_next() {
     echo
-    echo "Deglare $(deglare --version) is running as $device_id, and publishes to $configured_broker."
+    echo "Deglare $(deglare --version) is running as $device_id, with the broker $configured_broker."
+    echo "Its state: $(systemctl show --value --property=StatusText deglare)"
     if [[ -d $ETC/broker ]] && grep -qF "'$configured_broker'" $ETC/accounts/operator.toml; then
         cat <<END
 

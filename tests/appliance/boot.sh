@@ -8,6 +8,7 @@ mount -t tmpfs none "$scratch"
 mkdir "$scratch"/{changes,work,merged}
 mount -t overlay none -o "lowerdir=$root,upperdir=$scratch/changes,workdir=$scratch/work" "$scratch/merged"
 cd "$scratch/merged"
+echo "127.0.0.1 localhost" >etc/hosts
 
 # The kernel is the host's: its settings stay read-only, and only harmless devices are there.
 mount -t proc none proc

@@ -15,7 +15,7 @@ import tomli
 PROJECT = Path(__file__).parents[2]
 CACHE = PROJECT / ".cache" / "appliance"
 INSTALLED = ("systemd", "python3")
-DOWNLOADED = ("python3-venv", "python3-systemd", "mosquitto", "mosquitto-clients")
+DOWNLOADED = ("python3-venv", "python3-systemd", "libpython3-dev", "mosquitto", "mosquitto-clients")
 """Left in apt's cache, so that install.sh installs them itself although the machine has no network."""
 
 

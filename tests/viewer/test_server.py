@@ -14,7 +14,7 @@ from deglare.client import ReceivedCapture
 from deglare.config.mqtt import MqttConfig
 from deglare.errors import InputError
 from deglare.viewer import fleet, kiosk_view
-from deglare.viewer.pairing import PATIENCE_S, Pairing
+from deglare.viewer.pairing import PATIENCE, Pairing
 from deglare.viewer.server import serve_viewer
 from tests.client.scripted_kiosk import make_capture, picture
 from tests.support.mosquitto import Mosquitto, wait_for
@@ -78,13 +78,15 @@ def test_frames_are_paired_by_exposure():
 
     pairing = Pairing()
     for shade, exposure, is_raw in [(1, 1, True), (2, 2, True), (3, 1, False), (4, 3, False)]:
-        pairing.add(frame(shade, exposure), is_raw, now=100)
+        pairing.add(frame(shade, exposure), is_raw)
     assert (pairing.newest.raw, pairing.newest.cleaned) == (frame(1, 1), frame(3, 1))
-    pairing.add(frame(5, 4), False, now=100 + PATIENCE_S)
+    for _ in range(PATIENCE):
+        assert pairing.newest.raw
+        pairing.add(frame(5, 4), False)
     assert (pairing.newest.raw, pairing.newest.cleaned) == (b"", frame(5, 4))
     for junk in (b"", picture(0), picture(0, kind="JPEG"), picture(0, kind="JPEG", comment="[]")):
         with pytest.raises(ValueError, match="not a JPEG with an id"):
-            pairing.add(junk, False, now=200)
+            pairing.add(junk, False)
 
 
 def test_captures_are_few_and_are_forgotten():

@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from deglare.document.result import CaptureResult
-from deglare.inference.state_files import write_atomically
+from deglare.files.atomic import write_atomically
 
 
 @dataclass(frozen=True)

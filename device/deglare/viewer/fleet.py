@@ -113,7 +113,7 @@ class Fleet:
             view = self._kiosks[device_id]
             if name in (topics.FRAME, topics.RAW_FRAME):
                 if view.live:
-                    view.live.add(payload, name == topics.RAW_FRAME, now)
+                    view.live.add(payload, name == topics.RAW_FRAME)
             elif name == topics.EVENT:
                 view.add_event(payload)
             else:

@@ -8,8 +8,8 @@ from uuid import uuid4
 
 from PIL import Image
 
-PATIENCE_S = 1.5
-"""After this long without a match, cleaned frames are shown alone."""
+PATIENCE = 5
+"""After this many cleaned frames in a row without a match, they are shown alone."""
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,16 @@ class Pairing:
     def __init__(self) -> None:
         self.newest: Pair | None = None
         self._unmatched: deque[tuple[object, bool, bytes]] = deque(maxlen=6)
-        self._matched_at = -PATIENCE_S
+        self._misses = PATIENCE
 
-    def add(self, jpeg: bytes, is_raw: bool, now: float) -> None:
+    def add(self, jpeg: bytes, is_raw: bool) -> None:
         exposure = _exposure_id(jpeg)
         other = next((data for *key, data in self._unmatched if key == [exposure, not is_raw]), None)
         self._unmatched.append((exposure, is_raw, jpeg))
         if other:
-            self._matched_at = now
+            self._misses = 0
             self.newest = Pair(other, jpeg) if is_raw else Pair(jpeg, other)
-        elif not is_raw and now - self._matched_at >= PATIENCE_S:
-            self.newest = Pair(jpeg, b"")
+        elif not is_raw:
+            self._misses += 1
+            if self._misses > PATIENCE:
+                self.newest = Pair(jpeg, b"")

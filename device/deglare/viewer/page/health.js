@@ -12,10 +12,10 @@ function readings(status) {
   return [
     ["Frame rate", number(fps, "fps", 1), dropped == null ? "" : `${dropped} skipped`],
     ["Latency", number(latency?.p50, "ms"), latency ? `p99 ${number(latency.p99, "ms")}` : ""],
-    ["Network", number(status.model_ms, "ms"), joined(status.backend, status.model)],
+    ["Model", number(status.model_ms, "ms"), joined(status.backend, status.model)],
     ["Exposure", number(exposure && exposure / 1000, "ms", 1), gain == null ? "" : `gain ${number(gain, "dB")}`],
     ["Temperature", number(zones[0]?.[1], "°C"), joined(...zones.map(([zone, c]) => `${zone} ${number(c, "°C")}`))],
-    ["Outbox", number(held?.length, "held"), held?.length ? "not yet acknowledged" : ""],
+    ["Outbox", number(held?.length, "held"), held?.length ? "awaiting ack" : ""],
   ];
 }
 
