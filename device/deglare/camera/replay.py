@@ -21,6 +21,14 @@ EXTRA_FRAMES = 4
 """Shown when a hold or gap is over, so that on a slow machine the placement detector still sees it."""
 
 
+def load_capture(path: Path) -> Capture:
+    """A capture folder, or a lossless grey image of any size as a mosaic."""
+    capture = load_input(path, None if path.suffix.lower() in (".jpg", ".jpeg") else "mosaic")
+    if not isinstance(capture, Capture):
+        raise InputError(f"{path}: a photo is not a raw frame; use `deglare clean` for it")
+    return capture
+
+
 class ReplayCamera:
     def __init__(self, folder: Path, config: ReplayConfig) -> None:
         self._config = config
@@ -97,9 +105,7 @@ class ReplayCamera:
         while True:
             path = self._paths.pop(0)
             try:
-                capture = load_input(path, "mosaic" if path.suffix.lower() not in (".jpg", ".jpeg") else None)
-                if not isinstance(capture, Capture):
-                    raise InputError(f"{path}: a photo is not a raw frame; use `deglare clean` for it")
+                capture = load_capture(path)
             except InputError as error:
                 if not self._paths:
                     raise

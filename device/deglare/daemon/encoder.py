@@ -29,6 +29,19 @@ class Cleaned:
     model_s: float
 
 
+def encode_frame(image: Grey, comment: str, config: FramesConfig, limit: int) -> bytes | None:
+    """A live frame as JPEG, coarser if need be. None if no packet of `limit` bytes can hold it."""
+    if config.scale < 1:
+        size = [max(1, round(side * config.scale)) for side in reversed(image.shape)]
+        # At half size this averages each cell's four angles, so a raw frame shows no mosaic.
+        image = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+    for quality in range(config.quality, 0, -30):
+        jpeg = encode_jpeg(image, comment, quality)
+        if len(jpeg) + PACKET_OVERHEAD <= limit:
+            return jpeg
+    return None
+
+
 class Encoder:
     def __init__(self, config: FramesConfig, post: Post, meter: Meter) -> None:
         self._config, self._post, self._meter = config, post, meter
@@ -76,25 +89,15 @@ class Encoder:
         if limit is None:
             return
         comment = stamp(frame.frame_id, now() - timedelta(seconds=time.monotonic() - exposed_at))
-        jpeg = self._encode(frame.image, comment, limit)
+        jpeg = encode_frame(frame.image, comment, self._config, limit)
         if jpeg is None:
             message = f"a live frame does not fit in {limit} bytes; lower frames.scale"
             self._post.fault("encoder", Problem(code="frame_too_large", message=message))
             return
         self._post.fault("encoder", None)
         messages = [Outgoing(topics.FRAME, jpeg, done=done)]
-        if time.monotonic() < self._preview_until and (raw := self._encode(frame.raw, comment, limit)):
+        previewing = time.monotonic() < self._preview_until
+        if previewing and (raw := encode_frame(frame.raw, comment, self._config, limit)):
             messages.append(Outgoing(topics.RAW_FRAME, raw))
         if self._post.frame(*messages):
             self._meter.drop()
-
-    def _encode(self, image: Grey, comment: str, limit: int) -> bytes | None:
-        if self._config.scale < 1:
-            size = [max(1, round(side * self._config.scale)) for side in reversed(image.shape)]
-            # At half size this averages each cell's four angles, so a raw frame shows no mosaic.
-            image = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
-        for quality in range(self._config.quality, 0, -30):
-            jpeg = encode_jpeg(image, comment, quality)
-            if len(jpeg) + PACKET_OVERHEAD <= limit:
-                return jpeg
-        return None
