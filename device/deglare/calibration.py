@@ -1,7 +1,6 @@
 """What `deglare calibrate` measured about a rig. Every part is optional."""
 
 import json
-import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -73,17 +72,3 @@ def load_calibration(path: Path) -> Calibration | None:
     except ValueError as error:
         problem = str(error)
     raise ConfigError(f"{path} is damaged ({problem}): delete it and run `deglare calibrate` again")
-
-
-def save_calibration(path: Path, calibration: Calibration) -> None:
-    """Replace `path` in one step, so that a power cut leaves the old calibration or the new one."""
-    draft = path.with_name(f".{path.name}.new")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("w", encoding="utf-8") as file:
-            file.write(calibration.model_dump_json())
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise ConfigError(f"cannot write {path}: {error.strerror}") from error

@@ -33,7 +33,8 @@ class Nodes:
 
     def get(self, name: str) -> Any:
         """None if the camera lacks it."""
-        return getattr(self._map, name).value if self.has(name) else None
+        readable = self.has(name) and genapi.is_readable(getattr(self._map, name))
+        return getattr(self._map, name).value if readable else None
 
     def set(self, name: str, value: Any) -> None:
         getattr(self._map, name).value = value

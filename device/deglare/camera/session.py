@@ -28,7 +28,7 @@ class Session:
         self._stream, self._banks, self._acquisition = stream, banks, acquisition
         self._frame_at = time.monotonic()
         self._poll_at = self._loss_shown_until = 0.0
-        self._lost = self._incomplete = 0
+        self._lost = self._incomplete = self._empty_turns = 0
 
     def run(self) -> None:
         link = self._link
@@ -70,13 +70,15 @@ class Session:
         if link.report.flowing and self._stream.lost > self._lost:
             self._loss_shown_until = now + _LOSS_SHOWN_S
         self._frame_at, self._lost, self._incomplete = now, self._stream.lost, self._stream.incomplete
+        self._empty_turns = 0
         losing = now < self._loss_shown_until
         link.set_fault(CameraFault("lost_frames", f"frames are being lost: {LINK_CURE}") if losing else None)
         link.update(flowing=True, missed=self._stream.missed, exposure_us=self._acquisition.exposure_us)
 
     def _note_silence(self) -> None:
         silent_s = time.monotonic() - self._frame_at - 4 * self._acquisition.frame_period_s
-        if silent_s < _SILENCE_S:
+        self._empty_turns += 1
+        if silent_s < _SILENCE_S or self._empty_turns < 3:  # One long turn may be this process's own stall.
             return
         if self._stream.incomplete > self._incomplete:
             fault = CameraFault("incomplete_frames", f"frames arrive incomplete: {LINK_CURE}")

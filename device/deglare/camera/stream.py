@@ -103,7 +103,7 @@ class Stream:
         if not self.running:
             self._promise(RESTART_DEADLINE_S)
             self._acquirer.start()
-            self._last_id, self._in_flight = None, False
+            self._last_id, self._fence_ns, self._in_flight = None, 0, False
         elif self._clock.trusted:
             # A frame may be stamped at either end, and a free-running sensor is set up a frame ahead.
             margin_s = 0 if self.triggered else 2 * max(exposure_s, 1 / self._setup.fps) + exposure_s

@@ -101,14 +101,11 @@ class Calibrator:
                 continue
             self._keep_bank(bank, polarizer_deg=round(angle, 1))
             turn = measure.turn_to_align(angle)
-            advice = f"turn it by {turn:+.0f}°, to {round(angle + turn) % 180}°"
-            settled &= abs(turn) <= _CLOSE_ENOUGH_DEG
-            self._say(
-                f"Bank {bank}: polarizer at {angle:.1f}°; {advice if abs(turn) > _CLOSE_ENOUGH_DEG else 'good'}."
-            )
-        return (
-            None if settled else "Adjust, and measure again. Plus is anticlockwise in the camera's picture."
-        )
+            advice = "good"
+            if abs(turn) > _CLOSE_ENOUGH_DEG:
+                advice, settled = f"turn it by {turn:+.0f}°, to {round(angle + turn) % 180}°", False
+            self._say(f"Bank {bank}: polarizer at {angle:.1f}°; {advice}.")
+        return None if settled else "Adjust, and measure again. If an angle gets worse, turn the other way."
 
     def _chart(self) -> None:
         capture = self._rig.ask("sequence")

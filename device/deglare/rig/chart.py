@@ -1,4 +1,4 @@
-"""The printed chessboard, and the lens distortion and dpi that one view of it gives."""
+"""The printed chart, and the lens distortion and dpi that one view of it gives."""
 
 import math
 from pathlib import Path
@@ -10,9 +10,10 @@ from PIL import Image
 from deglare.calibration import Lens
 from deglare.errors import CameraError, InputError
 from deglare.frames import Grey
+from deglare.imaging.mosaic import intensity
 
 SQUARE_MM = 10
-SQUARES = (25, 18)
+_SQUARES = (25, 18)
 """Rows and columns; it fits both A4 and Letter."""
 _PX_PER_MM = 10
 _A4_MM = (297, 210)
@@ -23,7 +24,7 @@ _WORST_FIT_PX = 1.0
 def draw_chart() -> Grey:
     """An A4 page at 10 pixels a millimetre."""
     page = np.full((_A4_MM[0] * _PX_PER_MM, _A4_MM[1] * _PX_PER_MM), 255, np.uint8)
-    board = np.kron(np.indices(SQUARES).sum(axis=0) % 2, np.full((SQUARE_MM * _PX_PER_MM,) * 2, 255))
+    board = _board().generateImage([count * SQUARE_MM * _PX_PER_MM for count in _SQUARES[::-1]])
     top, left = ((outer - inner) // 2 for outer, inner in zip(page.shape, board.shape, strict=True))
     page[top : top + board.shape[0], left : left + board.shape[1]] = board
     return page
@@ -55,21 +56,24 @@ def measure_chart(image: Grey, square_mm: float) -> tuple[Lens, float]:
         slope = (misfit(k1 + step)[0] - error) / step
         k1 -= float(slope @ error / (slope @ slope))
     error, homography = misfit(k1)
-    if not (worst := math.sqrt(2 * np.mean(error**2))) <= _WORST_FIT_PX:
-        raise CameraError(f"the chart's corners are {worst:.1f} pixels off a flat grid: lay it flat")
+    if not (misfit_px := math.sqrt(2 * np.mean(error**2))) <= _WORST_FIT_PX:
+        raise CameraError(f"the chart's corners are {misfit_px:.1f} pixels off a flat grid: lay it flat")
     pixel = np.array([[[0, 0]], [[1, 0]], [[1, 1]], [[0, 1]]], np.float64) + centre
     (a, b, _, d), inches = cv2.perspectiveTransform(pixel, np.linalg.inv(homography))[:, 0], square_mm / 25.4
     dpi = 1 / (inches * math.sqrt(abs(np.linalg.det([b - a, d - a]))))
     return Lens(focal_px=focal, centre=centre, k1=round(k1, 5)), round(dpi, 1)
 
 
+def _board() -> cv2.aruco.CharucoBoard:
+    """In units of one square. Its markers name each corner, so any part of the board will do."""
+    markers = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_250)
+    return cv2.aruco.CharucoBoard(_SQUARES[::-1], 1.0, 0.6, markers)
+
+
 def _find_corners(image: Grey) -> tuple[np.ndarray, np.ndarray]:
     """In pixels and in squares, each (count, 1, 2)."""
-    height, width = image.shape
-    cells = cv2.resize(image[: height & ~1, : width & ~1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    found, corners, layout = cv2.findChessboardCornersSBWithMeta(cells, (4, 4), cv2.CALIB_CB_LARGER)
-    if not found or len(corners) < _FEWEST_CORNERS:
+    corners, numbers, *_ = cv2.aruco.CharucoDetector(_board()).detectBoard(intensity(image))
+    if corners is None or len(corners) < _FEWEST_CORNERS:
         raise CameraError("no chart is in view: lay it flat in the middle, and check the focus")
-    rows, columns = np.indices(layout.shape)
-    printed = np.stack([columns, rows], axis=-1).reshape(-1, 1, 2).astype(np.float64)
-    return corners.reshape(-1, 1, 2).astype(np.float64) * 2 + 0.5, printed
+    printed = np.asarray(_board().getChessboardCorners(), np.float64)[numbers.ravel(), :2]
+    return corners.reshape(-1, 1, 2).astype(np.float64), printed[:, None]

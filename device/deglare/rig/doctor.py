@@ -54,7 +54,7 @@ class Doctor:
             "brightness": self._brightness,
             "linearity": self._linearity,
             "calibration": self._calibration,
-            "model": self._model,
+            "GPU, model": self._model,
             "broker": self._broker,
         }
         for name, check in checks.items():
@@ -99,10 +99,10 @@ class Doctor:
 
     def _usbfs(self) -> str:
         if self._camera.get("tl_type", "U3V") != "U3V" or not USBFS.exists():
-            raise Skipped("USB is not in use")
+            raise Skipped("no USB camera, or no usbfs")
         if 0 < (size := int(USBFS.read_text())) < _USBFS_ENOUGH_MB:
             raise CameraError(
-                f"{size} MB holds too few frames: run `echo 1000 | sudo tee {USBFS}`; install.sh makes it last"
+                f"{size} MB holds too few frames: run `echo 1000 | sudo tee {USBFS}`, and install.sh"
             )
         return f"{size} MB" if size else "unlimited"
 
@@ -117,10 +117,10 @@ class Doctor:
         least = max(0.002, 0.03 * dark, 0.1 * max(gains))
         if min(gains) < -least:
             raise CameraError("the picture is brighter with the LEDs off: flip lights.line_inverter")
-        if dead := [f"{bank} ({self._config.lights.banks[bank]})" for bank in banks if gains[bank] < least]:
+        if dead := [str(bank) for bank in banks if gains[bank] < least]:
             gpio = self._config.lights.driver == "gpio"
             raise CameraError(
-                f"no light from bank {', '.join(dead)}: check its supply and wiring"
+                f"no light from bank {', '.join(dead)} (counted from 0): check its supply and wiring"
                 + (", and the pinmux, without which a GPIO write does nothing" if gpio else "")
                 + ("; if all are dark, try flipping lights.line_inverter" if len(dead) == len(banks) else "")
             )
@@ -166,6 +166,8 @@ class Doctor:
 
     def _model(self) -> str:
         """A back end opens only if it passes its self-test, and on a Jetson only on the GPU."""
+        if self._config.model.bundle == "none":
+            raise Skipped('the network is switched off by model.bundle = "none"')
         if self._rig.through_daemon:
             status = self._status_without("model", ModelError)
             return f"{status['model']} on {status['backend']}; self-test passed"

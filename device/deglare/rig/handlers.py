@@ -6,13 +6,14 @@ from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
-from deglare.calibration import Calibration, save_calibration
+from deglare.calibration import Calibration
 from deglare.camera.genicam import GenICamCamera
 from deglare.camera.protocol import Camera
 from deglare.control.server import Handler
 from deglare.control.wire import Fields
-from deglare.errors import CameraError, InputError
+from deglare.errors import CameraError, ConfigError, InputError
 from deglare.frames import Capture
+from deglare.inference.state_files import write_atomically
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -52,7 +53,10 @@ def rig_handlers(
     def calibrate(request: Fields) -> Fields:
         calibration = _parse(Calibration, request.get("calibration"))
         target = real_camera()
-        save_calibration(calibration_file, calibration)
+        try:
+            write_atomically(calibration_file, calibration.model_dump_json().encode())
+        except OSError as error:
+            raise ConfigError(f"cannot write {calibration_file}: {error.strerror}") from error
         target.set_calibration(calibration)
         on_calibration(calibration)
         return {"file": str(calibration_file)}

@@ -44,9 +44,11 @@ def _light_changed(exposures: Exposures) -> bool:
 
 def brightness_matches(pair: TrainingPair) -> bool:
     """Outside the highlights a frame and its target must be alike, or a model learns to dim the page."""
-    excess = shrink(pair.frame, 8) - shrink(pair.target, 8)
-    matte = (excess < _HIGHLIGHT) & (shrink(pair.valid.view(np.uint8), 8) == 1)
-    return bool(matte.mean() >= _LEAST_MATTE and np.abs(excess[matte]).mean() <= _MATCH)
+    target = shrink(pair.target, 8)
+    excess = shrink(pair.frame, 8) - target
+    paper = target >= np.percentile(target, 98) / 2  # The dark platen matches at any brightness.
+    matte = paper & (excess < _HIGHLIGHT) & (shrink(pair.valid.view(np.uint8), 8) == 1)
+    return bool(matte.sum() >= _LEAST_MATTE * paper.sum() and np.abs(excess[matte]).mean() <= _MATCH)
 
 
 def nsh_pairs(capture: Capture) -> list[tuple[Grey, Grey] | None]:

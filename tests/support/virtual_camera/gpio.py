@@ -9,7 +9,7 @@ import os
 
 import gpiod
 
-NAMES = ("PAC.06", "PQ.05", "PQ.06", "PG.06", "PH.00", "PN.01", "PY.00", "PY.01")
+NAMES = ("PAC.06", "PQ.05", "PQ.06", "PH.00", "PG.06", "PN.01", "PY.00", "PY.01")
 LEVELS_WORD = 15  # Knob.GPIO_LEVELS; the copy cannot import it.
 
 

@@ -27,6 +27,7 @@ char folder[PATH_MAX];
 static pthread_t thread;
 static int powered, exposing, triggered;
 static uint64_t frame_id;
+static double previous_us;
 
 uint64_t now_ns(void) {
     struct timespec time;
@@ -168,7 +169,6 @@ static void deliver(int lit_first, int lit_last, double exposure_us, uint64_t ti
 
 static void *expose_forever(void *unused) {
     uint64_t due = 0;
-    double previous_us = 0;
     int lit_before = 0;
     pthread_mutex_lock(&lock);
     while (powered) {
@@ -203,7 +203,7 @@ static void *expose_forever(void *unused) {
 }
 
 void execute(int64_t command) {
-    if (command == DO_START) state[REG_RUNNING] = 1, frame_id = 0;
+    if (command == DO_START) state[REG_RUNNING] = 1, frame_id = 0, previous_us = 0;
     if (command == DO_STOP) state[REG_RUNNING] = exposing = triggered = 0;
     if (command == DO_LATCH) state[REG_LATCHED] = device_ns();
     /* An early trigger is lost without a word. */
