@@ -168,7 +168,8 @@ def test_the_chart_is_an_a4_page(tmp_path):
     ],
 )
 def test_a_bad_calibration_file_is_named(tmp_path, text, words):
-    assert load_calibration(path := tmp_path / "calibration.json") is None
+    path = tmp_path / "calibration.json"
+    assert load_calibration(path) is None
     path.write_text(text, encoding="utf-8-sig")
     with pytest.raises(ConfigError, match=words):
         load_calibration(path)

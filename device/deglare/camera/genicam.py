@@ -86,5 +86,5 @@ class GenICamCamera:
             log.warning("Ignoring a calibration for another frame size: run `deglare calibrate` again")
             calibration = None
         return Capture(
-            reply.frames, self.sensor or Sensor(), calibration and calibration.dpi, None, calibration
+            reply.frames, self.sensor or Sensor(), calibration.dpi if calibration else None, None, calibration
         )

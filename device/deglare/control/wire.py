@@ -2,7 +2,7 @@
 
 import json
 import socket
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -47,7 +47,7 @@ def receive_request(connection: socket.socket) -> Fields:
 
 
 def read_sensor(fields: Fields) -> Sensor:
-    return Sensor(**fields | {"layout": tuple(fields["layout"])})
+    return replace(Sensor(**fields), layout=tuple(fields["layout"]))
 
 
 def _fields(header: Fields) -> Fields:

@@ -75,5 +75,5 @@ def _find_corners(image: Grey) -> tuple[np.ndarray, np.ndarray]:
     corners, numbers, *_ = cv2.aruco.CharucoDetector(_board()).detectBoard(intensity(image))
     if corners is None or len(corners) < _FEWEST_CORNERS:
         raise CameraError("no chart is in view: lay it flat in the middle, and check the focus")
-    printed = np.asarray(_board().getChessboardCorners(), np.float64)[numbers.ravel(), :2]
+    printed = np.asarray(_board().getChessboardCorners(), np.float64)[numbers.ravel().astype(int), :2]
     return corners.reshape(-1, 1, 2).astype(np.float64), printed[:, None]

@@ -12,8 +12,8 @@ from deglare.camera.protocol import Camera
 from deglare.control.server import Handler
 from deglare.control.wire import Fields
 from deglare.errors import CameraError, ConfigError, InputError
+from deglare.files.atomic import write_atomically
 from deglare.frames import Capture
-from deglare.inference.state_files import write_atomically
 
 Model = TypeVar("Model", bound=BaseModel)
 

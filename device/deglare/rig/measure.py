@@ -20,7 +20,7 @@ _CLIPPED = CLIPPED / 255
 
 
 def shares(frame: Frame) -> Floats:
-    return frame.pixels / np.float32(np.iinfo(frame.pixels.dtype).max)
+    return np.divide(frame.pixels, np.iinfo(frame.pixels.dtype).max, dtype=np.float32)
 
 
 def own_light(frame: Frame, dark: Frame, black: float) -> Floats:
