@@ -39,8 +39,8 @@ def agrees_with_its_label(frame, banks):
     return np.allclose(seen, expected, atol=0.01)
 
 
-def daemon_on(virtual, folder, broker, **camera_settings):
+def daemon_on(virtual, folder, broker, fps=10, **more_tables):
     """`deglare run` on a virtual camera, not yet started."""
-    tables = {"camera": virtual.camera_config(**camera_settings), "lights": virtual.lights_config()}
+    tables = {"camera": virtual.camera_config(fps=fps), "lights": virtual.lights_config()}
     settings = {name: table.model_dump(mode="json", exclude_unset=True) for name, table in tables.items()}
-    return Kiosk(folder, broker.url, None, **settings)
+    return Kiosk(folder, broker.url, None, **settings, **more_tables)

@@ -36,7 +36,7 @@ def test_glare_and_platen_do_not_sway_it(page, start):
     ("seed", "kind", "polarized"), [(1, "form", True), (2, "card", True), (3, "letter", False)]
 )
 def test_simulated_documents_end_up_well_exposed(seed, kind, polarized):
-    scene = random_scene(seed, SHAPE, kind=kind, film="laminate", ceiling_lamp=True)
+    scene = random_scene(seed, SHAPE, kind=kind, film="wavy", ceiling_lamp=True)
     exposure = settle(scene.frame(exposure_us=2000, polarized=polarized) / 128, 0.2)
     assert 0.45 < np.percentile(scene.truth(), 97) / 255 * exposure < 0.85
 

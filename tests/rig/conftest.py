@@ -25,7 +25,7 @@ def running(tmp_path, broker):
 
     @contextmanager
     def running(virtual):
-        with daemon_on(virtual, tmp_path, broker, fps=10) as kiosk:
+        with daemon_on(virtual, tmp_path, broker) as kiosk:
             wait_for(lambda: is_ready(kiosk), "the daemon's camera")
             yield kiosk
 

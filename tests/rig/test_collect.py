@@ -20,7 +20,7 @@ SHAPE = (512, 612)
 
 @pytest.fixture(scope="module")
 def capture():
-    return random_scene(1, SHAPE, kind="form", film="laminate").capture()
+    return random_scene(1, SHAPE, kind="form", film="wavy").capture()
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_the_layouts_of_shdocs_and_nsh(collection, capture):
     assert np.array_equal(six["i0"], mosaic[1::2, 1::2]) and np.array_equal(six["i45"], mosaic[::2, 1::2])
     assert np.array_equal(six["deglared"], mosaic.reshape(256, 2, 306, 2).min(axis=(1, 3)))
 
-    truth = pairs.intensity(random_scene(1, SHAPE, kind="form", film="laminate").truth()).astype(float)
+    truth = pairs.intensity(random_scene(1, SHAPE, kind="form", film="wavy").truth()).astype(float)
     specular, diffuse = (
         np.abs(read_image(collection.nsh / f"Train/Train_{side}/form_b-0.png") - truth).mean()
         for side in ("Specular", "Diffuse")
