@@ -18,7 +18,9 @@ PLAIN = {"format": 1, "frames": [{"file": "été.png"}]}
 
 def folder_with(folder, manifest, pixels=PIXELS):
     (folder / "été.png").write_bytes(encode_png(pixels))
-    (folder / "capture.json").write_bytes(manifest if isinstance(manifest, bytes) else json.dumps(manifest).encode())
+    (folder / "capture.json").write_bytes(
+        manifest if isinstance(manifest, bytes) else json.dumps(manifest).encode()
+    )
     return folder
 
 
@@ -87,7 +89,9 @@ def test_a_bad_manifest_says_what_is_wrong(tmp_path, manifest, message):
 
 VALUES = st.recursive(
     st.none() | st.integers() | st.floats() | st.text(),
-    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["file", "lights", "bits", "shape"]), inner),
+    lambda inner: (
+        st.lists(inner) | st.dictionaries(st.sampled_from(["file", "lights", "bits", "shape"]), inner)
+    ),
     max_leaves=5,
 )
 

@@ -83,7 +83,11 @@ def test_a_damaged_file_is_named(tmp_path, data):
         read_image(tmp_path / "bad.png")
 
 
-@given(st.sampled_from(["PNG", "TIFF", "BMP", "PPM", "JPEG"]), st.integers(0, 160), st.binary(min_size=1, max_size=4))
+@given(
+    st.sampled_from(["PNG", "TIFF", "BMP", "PPM", "JPEG"]),
+    st.integers(0, 160),
+    st.binary(min_size=1, max_size=4),
+)
 def test_a_damaged_header_never_crashes(tmp_path_factory, kind, place, damage):
     path = tmp_path_factory.mktemp("damaged") / "a"
     Image.fromarray(GREY).save(path, kind)
@@ -97,7 +101,9 @@ def test_a_damaged_header_never_crashes(tmp_path_factory, kind, place, damage):
 
 
 def test_png_and_jpeg_carry_their_stamp_and_dpi():
-    png, jpeg = (Image.open(io.BytesIO(d)) for d in (encode_png(GREY, STAMP, 300), encode_jpeg(GREY, STAMP, 95, 300)))
+    png, jpeg = (
+        Image.open(io.BytesIO(d)) for d in (encode_png(GREY, STAMP, 300), encode_jpeg(GREY, STAMP, 95, 300))
+    )
     wanted = {"format": 1, "id": "a1", "time": "2026-01-02T03:04:05.000678Z"}
     assert json.loads(png.info["Comment"]) == json.loads(jpeg.info["comment"]) == wanted
     assert png.info["dpi"] == pytest.approx((300, 300), abs=0.01) == jpeg.info["dpi"]

@@ -54,7 +54,9 @@ def test_a_ceiling_lamp_is_subtracted():
         lambda c: changed(c, lambda f: replace(f, exposure_us=None)),
         lambda c: changed(replace(c, frames=c.frames[:1] + c.frames[2:]), lambda f: Frame(f.pixels)),
         lambda c: changed(c, lambda f: replace(f, exposure_us=f.exposure_us / 2, gain_db=6.02), {2, 4}),
-        lambda c: changed(c, lambda f: replace(f, pixels=scene(**GLOSSY).frame(f.lights, 17000), exposure_us=17000), {3}),
+        lambda c: changed(
+            c, lambda f: replace(f, pixels=scene(**GLOSSY).frame(f.lights, 17000), exposure_us=17000), {3}
+        ),
         lambda c: changed(
             replace(c, sensor=Sensor(bits=12, black_level=4080)),
             lambda f: replace(f, pixels=f.pixels * np.uint16(241) + 4080),
@@ -87,11 +89,15 @@ def test_calibration_explains_light_that_is_not_smooth():
     shades = [1 + ripples, 1 - ripples, 1 + 0 * ripples, 1 + 0 * ripples]
     capture = sequence(**GLOSSY)
     frames = [
-        replace(f, pixels=np.where(f.pixels < 250, f.pixels * shade, 255).clip(0, 255).round().astype(np.uint8))
+        replace(
+            f, pixels=np.where(f.pixels < 250, f.pixels * shade, 255).clip(0, 255).round().astype(np.uint8)
+        )
         for f, shade in zip(capture.frames[2:], shades, strict=True)
     ]
     capture = replace(capture, frames=tuple(frames))
-    banks = {i: Bank(shading=cv2.resize(np.float32(shade), (77, 4)).tolist()) for i, shade in enumerate(shades)}
+    banks = {
+        i: Bank(shading=cv2.resize(np.float32(shade), (77, 4)).tolist()) for i, shade in enumerate(shades)
+    }
     calibrated = replace(capture, calibration=Calibration(shape=HALF, banks=banks))
     assert quality(fuse(calibrated).mosaic) > quality(fuse(capture).mosaic) + 4
 
@@ -114,7 +120,9 @@ def hand(frame):
 
 def bend(frame):
     y, x = np.mgrid[: HALF[0], : HALF[1]].astype(np.float32)
-    return replace(frame, pixels=cv2.remap(frame.pixels, x + (x / 500) ** 2, y + (x / 600) ** 3, cv2.INTER_NEAREST))
+    return replace(
+        frame, pixels=cv2.remap(frame.pixels, x + (x / 500) ** 2, y + (x / 600) ** 3, cv2.INTER_NEAREST)
+    )
 
 
 def turn_page(frame):
@@ -154,6 +162,8 @@ def test_training_targets_have_their_frames_own_light():
 )
 @pytest.mark.filterwarnings("error")
 def test_any_frames_fuse_to_their_own_size(images, lights):
-    fused = fuse(Capture(tuple(Frame(image, each, 1000) for image, each in zip(images, lights, strict=False))))
+    fused = fuse(
+        Capture(tuple(Frame(image, each, 1000) for image, each in zip(images, lights, strict=False)))
+    )
     assert fused.mosaic.shape == fused.blind.shape == images.shape[1:]
     assert fused.mosaic.dtype == np.uint8

@@ -13,13 +13,13 @@ from deglare.config.model import ModelConfig
 from deglare.document.pipeline import Cleaner, process, process_photo
 from deglare.document.result import Document, package
 from deglare.errors import InputError, ModelError
+from deglare.files.atomic import write_atomically
 from deglare.files.encoding import encode_png, stamp
 from deglare.files.inputs import InputKind, find_inputs, load_input, output_names
 from deglare.frames import ModelKind
 from deglare.imaging.photo import Photo
 from deglare.inference.backends import open_backend
 from deglare.inference.protocol import clean
-from deglare.inference.state_files import write_atomically
 
 _SUFFIXES = (".clean.png", ".ocr.png", ".json")
 

@@ -17,21 +17,36 @@ _SQUARE = np.ones((3, 3), np.uint8)
 def paper_level(frame: Grey, corners: np.ndarray) -> tuple[Floats, float]:
     """A coarse map, over the whole frame, of how bright blank paper would be, and its median on the page."""
     step = max(min(round(max(frame.shape) / _GRID_SIDE), min(frame.shape) // 8), 1)
+    smooth, kernel = cv2.blur(frame, (3, 3)), np.ones((2 * step + 1,) * 2, np.uint8)
     # A closing takes out the print and leaves every larger shape as it is.
-    closed = cv2.morphologyEx(
-        cv2.blur(frame, (3, 3)), cv2.MORPH_CLOSE, np.ones((2 * step + 1,) * 2, np.uint8)
-    )
-    logs = np.log(shrink(closed, step) + 1)
+    logs = np.log(shrink(cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, kernel), step) + 1)
     page = np.zeros(logs.shape, np.uint8)
     cv2.fillConvexPoly(page, np.rint((corners + 0.5) / step - 0.5).astype(np.int32), (1,))
     page = cv2.erode(page, _SQUARE)
     if page.sum() < 16:
         return np.full(logs.shape, np.exp(logs.max()), np.float32), float(np.exp(logs.max()))
 
-    trend = _trend(logs, page)
-    paper = _paper(logs - trend, page)
-    level = np.exp(trend + fill_holes(logs - trend, paper))
+    if _is_white_on_black(smooth, page, step):
+        # Its ground still shows how the light falls, and its lettering says how bright white is.
+        ground = np.log(shrink(cv2.morphologyEx(smooth, cv2.MORPH_OPEN, kernel), step) + 4)
+        shade = np.exp(_trend(ground, page, outliers=1))
+        white = (shrink(cv2.dilate(frame, kernel), step) / shade)[cv2.erode(page, _SQUARE, iterations=2) > 0]
+        level = shade * np.float32(np.percentile(white, 98) if white.size else 1)
+    else:
+        trend = _trend(logs, page, outliers=-1)
+        level = np.exp(trend + fill_holes(logs - trend, _paper(logs - trend, page)))
     return level, float(np.median(level[page > 0]))
+
+
+def _is_white_on_black(frame: np.ndarray, page: np.ndarray, step: int) -> bool:
+    """Whether the page's strokes stand above their ground, and far above."""
+    samples = frame[step // 2 :: step, step // 2 :: step][: page.shape[0], : page.shape[1]].copy()
+    inside = cv2.erode(page, _SQUARE, iterations=3) > 0
+    if not inside.any():
+        return False
+    strokes = (samples.astype(np.float32) - cv2.medianBlur(samples, 15))[inside]
+    below, above = np.percentile(strokes, (0.5, 99.5))
+    return bool(above > -2 * below and above > 0.7 * np.median(samples[inside]))
 
 
 def flatten(frame: Grey, paper: Floats) -> Grey:
@@ -39,15 +54,16 @@ def flatten(frame: Grey, paper: Floats) -> Grey:
     return np.asarray(cv2.multiply(frame, gain, dtype=cv2.CV_8U))
 
 
-def _trend(logs: Floats, page: np.ndarray) -> Floats:
-    """The broad fall of the light: a surface that rests on the page's lightest parts."""
+def _trend(logs: Floats, page: np.ndarray, outliers: int) -> Floats:
+    """The broad fall of the light: a surface along the page's lightest parts (-1) or its darkest (1)."""
     left, top, width, height = cv2.boundingRect(page)
     box = np.s_[top : top + height, left : left + width]
     size = (min(width, 48), min(height, 48))
     values, inside = (cv2.resize(a[box], size, interpolation=cv2.INTER_NEAREST_EXACT) for a in (logs, page))
-    # Light does not fall fourfold across a page, so what is darker than that is print.
-    light = inside * (values > np.percentile(values[inside > 0], 98) - np.log(4))
-    surface = fit_surface(values, light, 2, (0.3, 0.15, 0.1, 0.1), outliers=-1)
+    # Light does not fall fourfold across a page, so what differs more than that is print.
+    extreme = np.percentile(values[inside > 0], 50 - 48 * outliers, method="nearest")
+    light = inside * (np.abs(values - extreme) < np.log(4))
+    surface = fit_surface(values, light, 2, (0.3, 0.15, 0.1, 0.1), outliers)
     surface = np.clip(surface, *np.percentile(surface[light > 0], (0, 100)))
     border = (top, logs.shape[0] - top - height, left, logs.shape[1] - left - width)
     return np.asarray(cv2.copyMakeBorder(enlarge(surface, (height, width)), *border, cv2.BORDER_REPLICATE))
@@ -61,4 +77,8 @@ def _paper(relative: Floats, page: np.ndarray) -> np.ndarray:
     light = (relative > -0.06) & (page > 0)
     share = np.bincount(labels[light], minlength=count) / np.maximum(np.bincount(labels.ravel()), 1)
     share[0] = 0
-    return light | ((share > 0.3)[labels] & (relative > -1))
+    shaded = (share > 0.3)[labels] & (relative > -1)
+    # A portrait's pale background may fade into the paper, so near a picture nothing counts as shadow.
+    picture = (page > 0) & ~shaded & (relative < -0.3)
+    picture = cv2.morphologyEx(picture.view(np.uint8), cv2.MORPH_OPEN, np.ones((9, 9), np.uint8))
+    return light | (shaded & (cv2.dilate(picture, np.ones((51, 51), np.uint8)) == 0))

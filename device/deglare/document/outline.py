@@ -8,6 +8,8 @@ import numpy as np
 from deglare.frames import Floats
 
 _SAMPLES = 40
+_SUPPORTED = 0.6
+"""The share of each visible side that must lie on an edge."""
 _EDGE = 0.15
 """The least step, in the logarithm of brightness, that counts as an edge."""
 
@@ -16,8 +18,6 @@ _EDGE = 0.15
 class Outline:
     corners: np.ndarray
     """(4, 2), clockwise on screen."""
-    support: float
-    """The share of its weakest visible side that lies on an edge."""
     step: float
     """The typical step across its weakest visible side."""
     open_sides: int
@@ -66,14 +66,22 @@ def fit_outline(logs: Floats, corners: np.ndarray, lighter: bool) -> Outline | N
     starts, ends = corners.copy(), np.roll(corners, -1, axis=0)
     supports, steps = [], []
     for side in range(4):
-        if fitted := _fit_side(logs, starts[side], ends[side], reach, 1 if lighter else -1):
-            starts[side], ends[side], rises = fitted
-            supports.append(float(np.mean(rises > max(_EDGE, 0.1 * np.median(rises)))))
+        fitted = _fit_side(logs, starts[side], ends[side], reach, 1 if lighter else -1)
+        if fitted is None:
+            continue
+        start, end, rises = fitted
+        support = float(np.mean(rises > max(_EDGE, 0.1 * np.median(rises))))
+        middle = (starts[side] + ends[side]) / 2
+        if (
+            support >= _SUPPORTED or min(*middle, *(logs.shape[::-1] - middle)) > reach
+        ):  # else it grazes the rim
+            starts[side], ends[side] = start, end
+            supports.append(support)
             steps.append(float(np.median(rises)))
     fitted_corners = meeting_points(starts, ends)
-    if fitted_corners is None or not supports:
+    if fitted_corners is None or min(supports, default=0) < _SUPPORTED:
         return None
-    return Outline(fitted_corners, min(supports), min(steps), 4 - len(supports))
+    return Outline(fitted_corners, min(steps), 4 - len(supports))
 
 
 def _fit_side(

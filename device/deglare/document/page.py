@@ -13,7 +13,6 @@ from deglare.imaging.exposures import enlarge, shrink
 _VIEW_SIDE = 640
 _SMALLEST = 0.008
 """Of the frame's area. A credit card covers about 5%."""
-_SUPPORT = 0.6
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -29,7 +28,10 @@ def find_page(frame: Grey, platen: Floats | None = None) -> Page | None:
     view, factor = _view(frame)
     outline = None
     if platen is not None:  # its markings must not be taken for a page
-        outline = _best_outline(np.where(_is_platen(view, platen), np.median(platen), view))
+        foreign = _foreign(view, platen)
+        if foreign.mean() < _SMALLEST / 2:
+            return None
+        outline = _best_outline(np.where(foreign, view, np.median(platen)))
     outline = outline or _best_outline(view)
     if outline is None:
         return None
@@ -43,7 +45,7 @@ def shows_print(frame: Grey, platen: Floats | None = None) -> bool:
     view, _ = _view(frame)
     marks = _detail(view) > 0.12 * cv2.blur(view, (9, 9)) + 4
     if platen is not None:
-        marks &= ~_is_platen(view, platen)
+        marks &= _foreign(view, platen)
     return bool(marks.mean() > 5e-4)
 
 
@@ -52,9 +54,13 @@ def _view(frame: Grey) -> tuple[Floats, int]:
     return shrink(frame, factor), factor
 
 
-def _is_platen(view: Floats, platen: Floats) -> np.ndarray:
+def _foreign(view: Floats, platen: Floats) -> np.ndarray:
+    """Where the view is not the empty platen."""
     darkest, lightest = (enlarge(spread(platen, _SQUARE), view.shape) for spread in (cv2.erode, cv2.dilate))
-    return (view > 0.75 * darkest - 3) & (view < 1.25 * lightest + 3)
+    differs = (view < 0.75 * darkest - 3) | (view > 1.25 * lightest + 3)
+    # The coarse picture blurs the platen's fine markings, so on them only a broad difference counts.
+    broad = cv2.morphologyEx(differs.view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8)) > 0
+    return np.where(lightest > 1.3 * darkest + 2, broad, differs)
 
 
 def _detail(view: Floats) -> np.ndarray:
@@ -74,7 +80,7 @@ def _best_outline(view: Floats) -> Outline | None:
             continue
         tried.append(corners)
         outline = fit_outline(logs, corners, lighter)
-        if outline and outline.support >= _SUPPORT and _holds_the_print(outline, printed, lighter):
+        if outline and _holds_the_print(outline, printed, lighter):
             outlines.append(outline)
     # Losing a card's dark band is worse than keeping some platen, so the largest wins. But a sleeve's faint
     # rim, or a pool of light, gives way to a far clearer page.

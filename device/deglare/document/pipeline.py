@@ -77,7 +77,7 @@ def _finish(
     # Without a resolution, the frame is taken to span about a sheet of paper.
     likely_dpi = dpi or max(frame.shape) / _FRAME_INCHES
     view = _reduced(Crop(corners, 1).apply(flat), verdict.JUDGED_DPI / likely_dpi)
-    corners = np.roll(corners, quarter_turns(view), axis=0)
+    corners = np.roll(corners, quarter_turns(view, likely_upright=page is None), axis=0)
 
     scale = float(np.clip(OCR_DPI / likely_dpi, 1, _MOST_ENLARGED))
     crop = Crop(corners, scale)

@@ -16,12 +16,15 @@ VIEW_SIDE = 1500
 _SIDES = (VIEW_SIDE, 1000, 640, 400)
 """The size of the type is unknown, so the page is looked at in several sizes."""
 _PATCHES = 40
-_SURE = 6.0
-"""By how much, in summed log-probability, a turn must beat leaving the page as it lies."""
+_MARGIN = 0.2
+"""In mean log-probability. Legible print gives five times as much."""
 
 
-def quarter_turns(page: Grey) -> int:
-    """How many quarter turns anticlockwise from upright the page is. 0 where its print does not say."""
+def quarter_turns(page: Grey, likely_upright: bool = False) -> int:
+    """How many quarter turns anticlockwise from upright the page is. 0 where its print does not say.
+
+    A scan or a photo is `likely_upright`, and is turned only on clear evidence.
+    """
     patches = [patch for side in _SIDES for patch in _busiest_patches(page, side)]
     if not patches:
         return 0
@@ -32,7 +35,7 @@ def quarter_turns(page: Grey) -> int:
     votes = np.maximum(network.forward(), -4)
     totals = sum(np.roll(vote, -index) for index, vote in enumerate(votes))
     best = int(np.argmax(totals))
-    return best if totals[best] - totals[0] > _SURE else 0
+    return best if totals[best] - totals[0] > _MARGIN * (len(patches) if likely_upright else 10) else 0
 
 
 def standardised(patches: np.ndarray) -> Floats:

@@ -34,6 +34,8 @@ def is_blurred(page: Grey) -> bool:
 def sharpness(page: Grey) -> float | None:
     """How many times steeper the page's edges are than after a slight blur, which changes little in what is
     blurred already. It is that of the worst direction, so that a smear counts. None without print."""
+    if min(page.shape) < 16:
+        return None
     crisp = cv2.GaussianBlur(page, (3, 3), 0.6)
     soft = cv2.GaussianBlur(crisp, (11, 11), 2)
     ratios = []

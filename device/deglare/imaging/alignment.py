@@ -44,6 +44,7 @@ def _features(texture: Grey, exposure: Exposure) -> np.ndarray:
     mean, darkest = shrink(exposure.mean, 2), shrink(exposure.darkest, 2)
     calm = cv2.blur(darkest, (7, 7)) > 0.75 * cv2.blur(mean, (7, 7)) + 3
     calm &= cv2.blur(shrink(exposure.clipped, 2), (11, 11)) < 1e-3
+    calm &= cv2.morphologyEx(darkest, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 6  # print, not noise
     small = shrink(texture, 2)
     found = cv2.goodFeaturesToTrack(small, _FEATURES, 0.1, max(small.shape) / 40, mask=calm.view(np.uint8))
     return np.empty((0, 1, 2), np.float32) if found is None else found * 2
@@ -98,4 +99,6 @@ def _adds_up(together: Exposure, banks: list[Exposure], dark: Exposure | None) -
     error = np.abs(difference - cv2.blur(difference, (7, 7)))
     level = cv2.dilate(level, np.ones((5, 5), np.uint8))
     noise = np.median(error[usable & (level >= level[usable].mean() - 1)])
-    return bool(np.mean(usable & (error > np.maximum(0.03 * level + 1, 7 * noise))) < _UNEXPLAINED)
+    rounding = 0.4 * sum(1 / frame.sensitivity for frame in frames)
+    rounding += 0.6 * (len(banks) - 1) / (dark.sensitivity * factor) if dark else 0
+    return bool(np.mean(usable & (error > np.maximum(0.03 * level + rounding, 7 * noise))) < _UNEXPLAINED)

@@ -11,6 +11,8 @@ _LIT = 6.0
 """The grey level, in the dark frame, from which something may be giving light."""
 _SMALLEST = 0.001
 """The share of the frame that a screen's edges and print must cover."""
+_GAINS_CONTRAST = 1.1
+"""The LEDs raise the contrast of print by at least this, even in sunlight."""
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -31,9 +33,17 @@ def screen_image(exposures: Exposures, polarized: bool) -> Grey | None:
     if edges.mean() < _SMALLEST:
         return None
 
+    reference = exposures.lit[0]
+    unclipped = edges & (cv2.blur(shrink(reference.clipped, 2), (5, 5)) < 1e-3)
+    before, after = (
+        (image - cv2.blur(image, (5, 5)))[unclipped] for image in (own, shrink(reference.mean, 2))
+    )
+    if before @ after > _GAINS_CONTRAST * (before @ before):
+        return None
+
     # The least that any frame gains is what the LEDs add without their glare.
     gains = [shrink(e.mean, 2) - own + 1e3 * (shrink(e.clipped, 2) > 0) for e in exposures.lit]
-    banks = len(exposures.lit[0].lights or (0,))
+    banks = len(reference.lights or (0,))
     scales = [banks / len(e.lights or (0,)) for e in exposures.lit]
     gained = np.minimum.reduce([gain * scale for gain, scale in zip(gains, scales, strict=True)])
     measured = cv2.dilate(gained, _SQUARE) < 500
