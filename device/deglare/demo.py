@@ -69,7 +69,7 @@ def _documents(stop: threading.Event) -> Path:
     folder = _cache() / f"documents-{version('deglare')}"
     if folder.is_dir():
         return folder
-    print(f"Simulating {DOCUMENTS} glossy documents, once, into {folder}", flush=True)
+    print(f"Simulating {DOCUMENTS} glossy documents, once, into {folder} ...", flush=True)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as draft:
         made = Path(draft) / "documents"

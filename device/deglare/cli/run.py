@@ -5,14 +5,11 @@ from typing import Annotated
 
 import typer
 
+from deglare.cli.config_option import ConfigFile
+
 
 def run(
-    config: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="The configuration. By default /etc/deglare/deglare.toml, if it exists."
-        ),
-    ] = None,
+    config: ConfigFile = None,
     replay: Annotated[
         Path | None,
         typer.Option(
