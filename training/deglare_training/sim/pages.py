@@ -22,7 +22,9 @@ def _paragraphs(rng: Generator, sheet: Sheet, top: float, bottom: float, ink: fl
         lines = rng.integers(1, 7)
         for line in range(lines):
             words = text.phrase(rng, 22 if line < lines - 1 else int(rng.integers(3, 12)))
-            sheet.write(words.upper() if capitals else words, margin, y, face, points, ink, sheet.width - margin)
+            sheet.write(
+                words.upper() if capitals else words, margin, y, face, points, ink, sheet.width - margin
+            )
             y += points * MM_PER_POINT * 1.5
             if y > bottom - 6:
                 break

@@ -13,7 +13,9 @@ def scenery(rng: Generator, shape: Shape) -> Floats:
     """Shaded, textured shapes of every size that hide each other, as in a photograph."""
     span = max(shape)
     labels = np.zeros(shape, np.uint8)
-    for size in sorted((log_uniform(rng, 3, span / 2 + 4) for _ in range(rng.integers(20, 400))), reverse=True):
+    for size in sorted(
+        (log_uniform(rng, 3, span / 2 + 4) for _ in range(rng.integers(20, 400))), reverse=True
+    ):
         centre, label = rng.random(2) * shape[::-1], int(rng.integers(256))
         if rng.random() < 0.5:
             axes = (size * 2, size * log_uniform(rng, 0.05, 2))

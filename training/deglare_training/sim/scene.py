@@ -41,7 +41,11 @@ class Scene:
     def corners(self) -> np.ndarray:
         """(4, 2) in frame pixels, clockwise from the upright page's top left."""
         height, width = self.page.pixels.shape
-        return _outline((0, 0, width, height), self.homography)
+        return self.outline((0, 0, width, height))
+
+    def outline(self, box: Box) -> np.ndarray:
+        """The corners, in the frame, of a box on the page."""
+        return _outline(box, self.homography)
 
     @property
     def dpi(self) -> float:

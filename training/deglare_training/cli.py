@@ -1,0 +1,106 @@
+"""The workstation's commands. They import torch only once they run."""
+
+import importlib.util
+import logging
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from deglare.errors import InputError, MissingDependencyError
+
+Output = Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.", file_okay=False)]
+
+
+class Ocr(Enum):
+    tesseract = "tesseract"
+    easyocr = "easyocr"
+    none = "none"
+
+
+def _prepare(output: Path, extra: str, *modules: str) -> None:
+    """Fail now, not after an hour of work."""
+    logging.basicConfig(format="%(message)s")
+    if missing := [module for module in modules if importlib.util.find_spec(module) is None]:
+        raise MissingDependencyError(
+            f"{missing[0]} is missing; in Deglare's folder: pip install '.[{extra}]'"
+        )
+    try:
+        output.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make {output}: {error.strerror}") from None
+
+
+def simulate(
+    output: Output,
+    count: Annotated[int, typer.Option(min=1, max=100_000, help="How many documents.")] = 4,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same documents.")] = 0,
+) -> None:
+    """Write capture folders of invented glossy documents.
+
+    Example: deglare simulate -o captures --count 8
+    """
+    _prepare(output, "demo", "zxingcpp")
+    from rich.console import Console
+    from rich.progress import track
+
+    from deglare.files.capture_folder import write_capture
+    from deglare_training.sim.showcase import showcase_scene
+
+    for index in track(range(count), "Simulating", console=Console(stderr=True), transient=True):
+        scene = showcase_scene(seed, index)
+        folder = output / f"{seed}-{index:03}-{scene.page.kind}"
+        if folder.exists():
+            raise InputError(f"{folder} already exists; choose another folder or --seed")
+        write_capture(folder, scene.capture())
+
+
+def train(
+    recipe: Annotated[str, typer.Argument(help="A TOML file, or mosaic, grey, fine-tune, gpu or paper.")],
+    output: Output,
+    data: Annotated[
+        list[str] | None, typer.Option(help="A data set's folder, or `simulator`. Repeat it to mix several.")
+    ] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Replaces the recipe's length.")] = None,
+    start_from: Annotated[
+        str | None, typer.Option(help="A checkpoint to fine-tune, or the shipped `mosaic` or `grey`.")
+    ] = None,
+) -> None:
+    """Train HighlightRNet. The same command goes on with a run that was stopped.
+
+    Example: deglare train fine-tune --data captures --data simulator -o runs/mine
+    """
+    _prepare(output, "train", "torch", "safetensors", "tensorboard", "zxingcpp")
+    from deglare_training.recipe import load_recipe
+    from deglare_training.trainer.loop import train as run
+
+    plan = load_recipe(recipe)
+    schedule = plan.schedule.model_copy(update={"steps": steps or plan.schedule.steps})
+    changes = {"data": tuple(data or plan.data), "start_from": start_from or plan.start_from}
+    run(plan.model_copy(update=changes | {"schedule": schedule}), output)
+
+
+def evaluate(
+    models: Annotated[
+        list[str],
+        typer.Argument(help="Checkpoints (.safetensors), bundles, or the shipped `mosaic` or `grey`."),
+    ],
+    output: Output,
+    data: Annotated[str, typer.Option(help="A data set's folder, or `simulator`.")] = "simulator",
+    count: Annotated[
+        int | None, typer.Option(min=1, help="At most this many images. [default: all; 16 simulated ones]")
+    ] = None,
+    ocr: Annotated[Ocr, typer.Option(help="The engine that reads annotated text.")] = Ocr.tesseract,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Score every pair, not only those that training holds out.")
+    ] = False,
+) -> None:
+    """Score models beside the baselines and the shipped model; write results.json and report.html.
+
+    Example: deglare evaluate runs/mine/best.safetensors --data captures -o runs/mine/report
+    """
+    _prepare(output, "train", "torch", "torchmetrics", "safetensors", "zxingcpp")
+    from deglare_training.evaluation.run import evaluate as run
+
+    run(models, data, output, count, ocr.value, everything)

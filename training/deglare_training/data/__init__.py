@@ -1,0 +1,1 @@
+"""Where training pairs come from, and how they become batches."""

@@ -1,0 +1,127 @@
+"""Endless training pairs from the simulator, over far more conditions than a good kiosk meets."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from deglare.frames import Floats, Grey, ModelKind
+from deglare_training.data.pairs import Pair
+from deglare_training.sim import sensor
+from deglare_training.sim.fields import Shape, blurred, log_uniform, pick, resized, smooth_noise
+from deglare_training.sim.pages import PAGE_KINDS
+from deglare_training.sim.pictures import scenery
+from deglare_training.sim.scene import Scene, stage
+from deglare_training.sim.sheet import Page
+
+_KINDS = ("form",) * 5 + ("letter",) * 6 + ("photo",) * 4 + ("dark",) * 2 + ("label", "card", "passport")
+_FILMS = {
+    "mosaic": ("none", "none", "flat", "wavy", "wavy", "wavy", "creased", "creased", "creased", "frosted"),
+    "grey": ("none", "none", "none", "wavy", "creased", "creased", "creased", "creased", "frosted"),
+}
+_PAIRS_PER_PAGE = 4
+_PAGES_IN_USE = 24
+
+
+@lru_cache(maxsize=2 * _PAGES_IN_USE)
+def _page(seed: int, number: int) -> Page:
+    rng = np.random.default_rng([seed, number, 1])
+    kind = pick(rng, _KINDS)
+    return PAGE_KINDS[kind](rng, {"photo": 130, "card": 400, "passport": 300}.get(kind, 220))
+
+
+def _window(rng: Generator, page: Page, shape: Shape, zoom: float) -> np.ndarray:
+    """A homography that shows any part of the page, often with its edges."""
+    degrees = rng.uniform(0, 360) if rng.random() < 0.2 else 90 * rng.integers(4) + rng.normal(0, 4)
+    spot = np.array(page.pixels.shape[::-1]) * rng.uniform(0.15, 0.85, 2)
+    affine = cv2.getRotationMatrix2D(tuple(spot), degrees, zoom)
+    affine[:, 2] += np.array(shape[::-1]) / 2 - spot
+    return np.vstack([affine, [0, 0, 1]])
+
+
+def _scene(rng: Generator, page: Page, shape: Shape, kind: ModelKind) -> Scene:
+    zoom = log_uniform(rng, 0.6, 1.5) if kind == "mosaic" else log_uniform(rng, 0.3, 1.3)
+    if zoom < 0.6:  # warping alone would alias the type
+        page = replace(page, pixels=blurred(page.pixels, 0.35 / zoom).astype(np.uint8))
+    left, top = rng.uniform(-1, 0, 2)
+    scene = stage(
+        rng,
+        page,
+        _window(rng, page, shape, zoom),
+        shape,
+        pick(rng, _FILMS[kind]),
+        view=(left, top, left + 1, top + 1),
+        banks=pick(rng, (1, 2, 4, 4, 4)),
+        ceiling_lamp=rng.random() < 0.2,
+        platen=log_uniform(rng, 0.015, 0.12) if rng.random() < 0.8 else rng.uniform(0.1, 1),
+        blur=log_uniform(rng, 0.4, 1.4),
+    )
+    if page.kind in ("photo", "dark") or rng.random() < 0.25:
+        return replace(scene, level=log_uniform(rng, 45, 420 if page.kind in ("photo", "dark") else 260))
+    return replace(scene, level=rng.uniform(70, 190) if kind == "mosaic" else rng.uniform(50, 190))
+
+
+def _polarized(rng: Generator, s0: Floats, degree: float) -> Floats:
+    shape = (s0.shape[0], s0.shape[1])
+    twice = smooth_noise(rng, shape, log_uniform(rng, 60, 600)) * rng.uniform(0, 1) + rng.uniform(0, math.tau)
+    return np.stack([s0, s0 * degree * np.cos(twice), s0 * degree * np.sin(twice)])
+
+
+def _veil(rng: Generator, cells: Shape) -> Floats:
+    """A polarized picture over everything: a window or the sky, mirrored, or a screen."""
+    small = (cells[0] // 2, cells[1] // 2)
+    picture = blurred(scenery(rng, small), log_uniform(rng, 0.5, 12))
+    picture = picture * rng.random() + 0.3 * np.exp(0.5 * smooth_noise(rng, small, 150))
+    return _polarized(rng, resized(picture, cells) * log_uniform(rng, 15, 200), rng.uniform(0.7, 1))
+
+
+def _blank_where_hidden(target: Grey, glare: Grey) -> Grey:
+    """Where glare clips every pixel, ask for plain background: asking for the text teaches inventing it."""
+    hidden = (cv2.erode(glare, np.ones((3, 3), np.uint8)) >= 250) & (target < 250)
+    if not hidden.any():
+        return target
+    background = cv2.medianBlur(np.ascontiguousarray(target[::4, ::4]), 15)
+    return np.where(hidden, cv2.resize(background, target.shape[::-1]), target)
+
+
+@dataclass(frozen=True)
+class SimulatedPairs:
+    kind: ModelKind
+    seed: int = 0
+    shape: Shape = (1024, 1216)
+    endless: bool = True
+
+    def __len__(self) -> int:
+        return 2**31
+
+    def pair(self, index: int) -> Pair:
+        rng = np.random.default_rng([self.seed, index])
+        # Setting type costs more than lighting it, so neighbouring pairs share a few pages.
+        page = _page(self.seed, index // _PAIRS_PER_PAGE + int(rng.integers(_PAGES_IN_USE)))
+        scene = _scene(rng, page, self.shape, self.kind)
+        diffuse, stokes, noise = scene.diffuse(), scene.glare(), log_uniform(rng, 0.5, 2)
+        cells = (stokes.shape[1], stokes.shape[2])
+        if rng.random() < 0.3:  # shadows, and the sheen of paper that is not flat
+            diffuse *= np.exp(smooth_noise(rng, self.shape, log_uniform(rng, 150, 900)) * rng.uniform(0, 0.3))
+        if self.kind == "grey":
+            stokes *= log_uniform(rng, 0.08, 1) * (scene.film.underside > 0)
+            # One image gives no second opinion on its noise, so the target keeps it, and with it all detail.
+            diffuse = sensor.with_noise(rng, diffuse, noise * rng.random())
+            light = diffuse + sensor.without_polarizers(stokes)
+        else:
+            if rng.random() < 0.2:  # as fusion leaves it: little glare, and several frames' worth of light
+                stokes, noise = stokes * log_uniform(rng, 0.01, 0.3), noise * 0.6
+            if rng.random() < (0.5 if page.kind == "photo" else 0.04):
+                stokes += _veil(rng, cells)
+            # Matte things polarize light a little too, and that is not glare.
+            matte = _polarized(rng, np.ones(cells, np.float32), 0.06 * rng.random() ** 2)
+            light = diffuse * sensor.through_polarizers(matte) + sensor.through_polarizers(stokes)
+            light = sensor.with_noise(rng, light, noise)
+        if rng.random() < (0.1 if self.kind == "mosaic" else 0.3):  # a tone curve
+            gamma = rng.uniform(0.45, 0.9)
+            light, diffuse = (255 * (image.clip(0) / 255) ** gamma for image in (light, diffuse))
+        glare = sensor.quantised(light)
+        return Pair(f"simulated-{index}", glare, _blank_where_hidden(sensor.quantised(diffuse), glare))

@@ -1,0 +1,1 @@
+"""Scoring models beside the baselines, as SHDocs does."""

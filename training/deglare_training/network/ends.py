@@ -1,0 +1,128 @@
+"""How an image enters the trunk, and how the trunk's features correct it.
+
+Images are (batch, channels, height, width) in grey levels, 0 to 255. Each kind of end predicts a
+correction to a cheap estimate, and starts at zero: untrained, a mosaic gives its darkest pixel, and a
+photo itself.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from deglare_training.network.config import NetworkConfig
+from deglare_training.network.layers import SLOPE, ConvUnit, conv, zeroed
+
+TrunkCall = Callable[[Tensor], Tensor]
+FOLD = 4
+_LEVELS = 32.0
+"""Grey levels to one unit of a feature. It scales weights, not images, to save passes over memory."""
+_FREE_REMOVAL = 10.0
+"""Grey levels that the result may lie below a block's darkest pixel with no sign of glare."""
+_REMOVAL_PER_SIGN = 8.0
+"""And this many more for each grey level by which crossed polarizers differ nearby."""
+
+
+class FullSizeEnds(nn.Module):
+    """The paper's first and last ConvUnit."""
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.mosaic = config.input == "mosaic"
+        self.stem = ConvUnit(config.channels, config.widths[0])
+        self.head = zeroed(conv(config.widths[0], config.channels))
+
+    def forward(self, image: Tensor, trunk: TrunkCall) -> Tensor:
+        correction = self.head(trunk(self.stem(image / 64 - 2))) * _LEVELS
+        if self.mosaic:
+            image = -functional.interpolate(functional.max_pool2d(-image, 2), scale_factor=2.0)
+        return image + correction
+
+
+def _scaled(layer: nn.Conv2d, x: Tensor, gain: float, offset: float = 0.0) -> Tensor:
+    """`layer(x) * gain + offset` for a 1×1 layer, in one pass."""
+    assert layer.bias is not None
+    return functional.conv2d(x, layer.weight * gain, layer.bias * gain + offset)
+
+
+def _blocks(image: Tensor, kernel: Tensor) -> Tensor:
+    """Space to depth as a convolution, which every back end runs faster than the operator itself."""
+    folded = functional.conv2d(image, kernel, stride=kernel.shape[2], groups=image.shape[1])
+    return folded.contiguous(memory_format=torch.channels_last)
+
+
+class _FoldedEnds(nn.Module):
+    """Each 4×4 block of pixels is one position. Nothing but folding and unfolding runs at full size."""
+
+    fold: Tensor
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        width, pixels = config.widths[0], config.channels * FOLD**2
+        one_hot = torch.eye(FOLD**2).view(-1, 1, FOLD, FOLD)
+        self.register_buffer("fold", one_hot.repeat(config.channels, 1, 1, 1), persistent=False)
+        self.stem = nn.Conv2d(config.channels, width, 2 * FOLD, FOLD, FOLD // 2)
+        self.keep, self.shift, self.blend = (zeroed(conv(width, pixels, 1)) for _ in range(3))
+        self.neighbours = nn.Parameter(torch.randn(pixels, pixels, 3, 3) * 0.06 / pixels**0.5)
+
+    def enter(self, image: Tensor) -> Tensor:
+        """The stem, as if on `image / 64 - 2` with black all round it."""
+        assert self.stem.bias is not None
+        bias = self.stem.bias - 2 * self.stem.weight.sum((1, 2, 3))
+        features = functional.conv2d(image, self.stem.weight / 64, bias, FOLD, FOLD // 2)
+        return features.contiguous(memory_format=torch.channels_last)
+
+    def mend(self, pixels: Tensor, features: Tensor) -> Tensor:
+        """Interpolate from the neighbours where the features say so; this leaves flat areas as they are."""
+        kernel = self.neighbours - self.neighbours.mean(1, keepdim=True)
+        return pixels + self.blend(features) * functional.conv2d(pixels, kernel, padding=1)
+
+
+class MosaicEnds(_FoldedEnds):
+    """Starts from each cell's darkest pixel, and gives back what the other three saw of the page."""
+
+    spread: Tensor
+    crossed: Tensor
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__(config)
+        self.stem_excess = nn.Conv2d(FOLD**2, config.widths[0], 1, bias=False)
+        cell_of_pixel = functional.avg_pool2d(self.fold, 2) * 4
+        self.register_buffer("spread", cell_of_pixel, persistent=False)
+        # I90 - I0, I45 - I135 and their negatives, as means over a block's four cells.
+        signs = torch.tensor([[[1.0, 0], [0, -1]], [[0, 1], [-1, 0]]]).repeat(1, 2, 2) / 4
+        self.register_buffer("crossed", torch.cat([signs, -signs]).view(4, -1, 1, 1), persistent=False)
+
+    def floor(self, pixels: Tensor, minus_darkest: Tensor) -> Tensor:
+        """The least that each block may come out as. Without it, white lettering passes for glare."""
+        sign = functional.conv2d(functional.avg_pool2d(pixels, 4), self.crossed).amax(1, keepdim=True)
+        allowed = functional.max_pool2d(sign, 5, 1, 2) * _REMOVAL_PER_SIGN + _FREE_REMOVAL
+        return -functional.max_pool2d(minus_darkest, 2) - functional.interpolate(allowed, scale_factor=4.0)
+
+    def forward(self, image: Tensor, trunk: TrunkCall) -> Tensor:
+        pixels = _blocks(image, self.fold)
+        minus_darkest = functional.max_pool2d(-image, 2)
+        excess = pixels + _blocks(minus_darkest, self.spread)
+        seen = self.enter(image) + functional.conv2d(excess, self.stem_excess.weight / _LEVELS)
+        features = trunk(functional.leaky_relu(seen, SLOPE))
+        rough = pixels + excess * _scaled(self.keep, features, 1, -1) + _scaled(self.shift, features, _LEVELS)
+        result = torch.maximum(self.mend(rough, features), self.floor(pixels, minus_darkest))
+        return functional.pixel_shuffle(result, FOLD)
+
+
+class PhotoEnds(_FoldedEnds):
+    """Starts from the photo, and takes away what rises above a predicted level."""
+
+    above_mean: Tensor
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__(config)
+        self.level = zeroed(conv(config.widths[0], config.channels * FOLD**2, 1))
+        self.register_buffer("above_mean", self.fold - 1 / FOLD**2, persistent=False)
+
+    def forward(self, image: Tensor, trunk: TrunkCall) -> Tensor:
+        features = trunk(functional.leaky_relu(self.enter(image), SLOPE))
+        excess = (_blocks(image, self.above_mean) + _scaled(self.level, features, _LEVELS)).relu()
+        correction = excess * self.keep(features) + _scaled(self.shift, features, _LEVELS)
+        return functional.pixel_shuffle(self.mend(_blocks(image, self.fold) + correction, features), FOLD)

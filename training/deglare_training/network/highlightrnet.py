@@ -1,0 +1,30 @@
+"""The whole network."""
+
+import torch
+from torch import Tensor, nn
+
+from deglare_training.network.config import NetworkConfig
+from deglare_training.network.ends import FOLD, FullSizeEnds, MosaicEnds, PhotoEnds
+from deglare_training.network.trunk import Trunk
+
+
+class HighlightRNet(nn.Module):
+    """Takes (batch, channels, height, width) in grey levels, 0 to 255, and returns the same, unclamped."""
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.multiple = 4 * FOLD if config.folded else 4
+        """Height and width must be multiples of this."""
+        self.mixed_precision = False
+        """Run the trunk in bfloat16. The ends stay in fp32, as bfloat16 cannot hold half a grey level."""
+        folded_ends = MosaicEnds if config.input == "mosaic" else PhotoEnds
+        self.ends = folded_ends(config) if config.folded else FullSizeEnds(config)
+        self.trunk = Trunk(config)
+
+    def _trunk_in_bfloat16(self, x: Tensor) -> Tensor:
+        with torch.autocast(x.device.type, torch.bfloat16):
+            return self.trunk(x).float()
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.ends(image, self._trunk_in_bfloat16 if self.mixed_precision else self.trunk)

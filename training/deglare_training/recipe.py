@@ -1,0 +1,76 @@
+"""A recipe: everything that decides how a model is trained."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+
+from deglare.config.toml_file import read_toml
+from deglare.config.section import Section
+from deglare.errors import ConfigError
+from deglare_training.network import PRESETS, NetworkConfig
+
+SHIPPED = Path(__file__).parent / "recipes"
+SIMULATOR = "simulator"
+
+
+class Batching(Section):
+    size: PositiveInt = 8
+    """Crops in one step of one process."""
+    crop: int = Field(288, ge=64, multiple_of=16)
+    whole_every: NonNegativeInt = 8
+    """Every so many steps, train on one whole image instead. 0 never does."""
+    reuse: PositiveInt = 1
+    """Crops to cut from each pair that is loaded or simulated."""
+    workers: NonNegativeInt | None = None
+    """Loader processes. Left out: none on a CPU, and the free cores with a GPU."""
+
+
+class Losses(Section):
+    colour: NonNegativeFloat = 0
+    texture: NonNegativeFloat = 0
+    adversarial: NonNegativeFloat = 0
+    log_error: NonNegativeFloat = 0
+    log_error_floor: PositiveFloat = 2
+
+
+class Schedule(Section):
+    optimiser: Literal["soap", "adam"] = "soap"
+    learning_rate: PositiveFloat = 4e-3
+    decay: Literal["linear", "halving"] = "linear"
+    """`linear` warms up, holds, and falls to 0 over the second half. `halving` is the paper's."""
+    steps: PositiveInt | None = None
+    epochs: PositiveInt = 80
+    """Decides the length where `steps` is left out."""
+
+
+class Recipe(Section):
+    format: Literal[1] = 1
+    seed: NonNegativeInt = 0
+    data: tuple[str, ...] = Field((SIMULATOR,), min_length=1)
+    start_from: str | None = None
+    """A checkpoint to fine-tune, or the name of a shipped one."""
+    validate_every: PositiveInt = 1000
+    validation_pairs: PositiveInt = 16
+    network: NetworkConfig = NetworkConfig()
+    batches: Batching = Batching()
+    losses: Losses = Losses(log_error=1)
+    schedule: Schedule = Schedule()
+
+    @field_validator("network", mode="before")
+    @classmethod
+    def _from_preset(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        changes = dict(table)
+        preset = str(changes.pop("preset", "kiosk"))
+        if preset not in PRESETS:
+            raise ValueError(f"preset must be {' or '.join(PRESETS)}")
+        return PRESETS[preset].model_dump() | changes
+
+
+def load_recipe(name: str) -> Recipe:
+    path = Path(name) if Path(name).is_file() else SHIPPED / f"{name}.toml"
+    if not path.is_file():
+        raise ConfigError(name)
+    return Recipe.model_validate(read_toml(path))

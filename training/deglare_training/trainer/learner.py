@@ -1,0 +1,68 @@
+"""One step of learning: the network, the discriminator if there is one, and their optimisers."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from deglare_training import losses
+from deglare_training.network import HighlightRNet
+from deglare_training.network.discriminator import Discriminator
+from deglare_training.recipe import Recipe
+from deglare_training.trainer.soap import Soap
+from deglare_training.trainer.world import World
+
+_LONGEST_GRADIENT = 2.0
+_JUDGE_RATE = 2e-4
+
+
+class Learner:
+    def __init__(self, network: HighlightRNet, recipe: Recipe, world: World) -> None:
+        self.network, self._weights = network.to(world.device), recipe.losses
+        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.mixed_precision = world.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
+        self._shared = world.shared(network)
+        optimiser = Soap if recipe.schedule.optimiser == "soap" else torch.optim.Adam
+        self._optimiser = optimiser(network.parameters(), lr=recipe.schedule.learning_rate)
+        self._parts: dict[str, Any] = {"network": network, "optimiser": self._optimiser}
+        if recipe.losses.adversarial:
+            self._judge = Discriminator(network.config.channels, network.config.widths[0]).to(world.device)
+            self._shared_judge = world.shared(self._judge)
+            self._judge_optimiser = torch.optim.Adam(self._judge.parameters(), _JUDGE_RATE)
+            self._parts |= {"judge": self._judge, "judge_optimiser": self._judge_optimiser}
+
+    def state(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self._parts.items()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for name, part in self._parts.items():
+            part.load_state_dict(state[name])
+
+    def step(self, glare: Tensor, target: Tensor, rate: float) -> dict[str, Tensor]:
+        """Returns each loss, still on its device: reading one would make the CPU wait for the GPU."""
+        weights, result = self._weights, self._shared.train()(glare)
+        terms = {}
+        if weights.colour:
+            terms["colour"] = losses.colour(result, target)
+        if weights.texture:
+            terms["texture"] = losses.texture(result, target)
+        if weights.log_error:
+            terms["log_error"] = losses.log_error(result, target, weights.log_error_floor)
+        if weights.adversarial:
+            terms["adversarial"] = losses.relativistic(*self._judge(torch.cat([result, target])).chunk(2))
+        total = torch.stack([getattr(weights, name) * term for name, term in terms.items()]).sum()
+        _descend(self._optimiser, self.network, total, rate)
+        if weights.adversarial:
+            logits = self._shared_judge(torch.cat([target, result.detach()]))
+            terms["discriminator"] = losses.relativistic(*logits.chunk(2))
+            _descend(self._judge_optimiser, self._judge, terms["discriminator"], min(rate, _JUDGE_RATE))
+        return {name: term.detach() for name, term in terms.items()}
+
+
+def _descend(optimiser: torch.optim.Optimizer, module: nn.Module, loss: Tensor, rate: float) -> None:
+    parameters = list(module.parameters())
+    optimiser.param_groups[0]["lr"] = rate
+    optimiser.zero_grad()
+    loss.backward(inputs=parameters)
+    nn.utils.clip_grad_norm_(parameters, _LONGEST_GRADIENT, foreach=True)
+    optimiser.step()

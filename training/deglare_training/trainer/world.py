@@ -1,0 +1,63 @@
+"""This process's place among those that torchrun started, or alone."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import distributed, nn
+
+
+@dataclass(frozen=True)
+class World:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Only the leader validates, reports and writes files."""
+        return self.rank == 0
+
+    @property
+    def spare_cores(self) -> int:
+        """For each process's loaders. On a CPU the network needs them all."""
+        sharing = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        return max(1, (os.cpu_count() or 1) // sharing - 1) if self.device.type == "cuda" else 0
+
+    def shared(self, module: nn.Module) -> nn.Module:
+        """`module`, with its gradients averaged over all processes."""
+        if self.size == 1:
+            return module
+        # Sending buffers would rewrite batch statistics between the discriminator's two passes.
+        return nn.parallel.DistributedDataParallel(module, broadcast_buffers=False)
+
+    def from_leader(self, value: object) -> object:
+        box = [value]
+        if self.size > 1:
+            distributed.broadcast_object_list(box)
+        return box[0]
+
+
+def best_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+    return torch.device("cpu")
+
+
+@contextmanager
+def join_world() -> Iterator[World]:
+    device = best_device()
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+        torch.backends.cudnn.benchmark = True
+    torch.set_flush_denormal(True)  # on a CPU they make a step several times slower
+    if not distributed.is_torchelastic_launched():
+        yield World(device)
+        return
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield World(device, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()
