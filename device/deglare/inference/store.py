@@ -6,6 +6,7 @@ of their installation, the last being in use, so replacing that file is the whol
 
 import fcntl
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -50,9 +51,17 @@ class ModelStore:
             write_atomically(self._bundle_file(bundle.digest), bundle.to_bytes())
             self._record(kind, [*earlier, bundle.digest][-KEPT:])
 
-    def drop_newest(self, kind: ModelKind) -> None:
+    def go_back_to(self, kind: ModelKind, earlier: Path) -> None:
+        """Remove every model that stands before `earlier` in the history."""
         with self._changing():
-            self._record(kind, self._digests(kind)[:-1])
+            digests = self._digests(kind)
+            while digests and self._bundle_file(digests[-1]) != earlier:
+                digests.pop()
+            self._record(kind, digests)
+
+    def check_writable(self) -> None:
+        with self._changing(), tempfile.TemporaryFile(dir=self._folder):
+            pass
 
     def _bundle_file(self, digest: str) -> Path:
         return self._folder / f"{digest}.deglare"

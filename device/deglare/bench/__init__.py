@@ -1,0 +1,1 @@
+"""`deglare bench`: what each stage costs, and what a subscriber gets."""

@@ -1,0 +1,58 @@
+"""`deglare export`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from deglare.errors import InputError, MissingDependencyError
+
+
+def export(
+    checkpoint: Annotated[
+        Path,
+        typer.Argument(
+            metavar="CHECKPOINT",
+            help="A .safetensors file from training, or `mosaic` or `grey` for a shipped one.",
+        ),
+    ],
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="BUNDLE", help="The file to write. It names the model.")
+    ],
+    engine: Annotated[
+        bool,
+        typer.Option("--engine", help="Also build and self-test a TensorRT engine on this machine's GPU."),
+    ] = False,
+) -> None:
+    """Turn a checkpoint into a model bundle for `deglare model install`, if it passes every check.
+
+    Example: deglare export runs/site/best.safetensors -o site.deglare
+    """
+    if missing := [name for name in ("torch", "onnx", "onnxscript", "safetensors") if not find_spec(name)]:
+        raise MissingDependencyError(f"exporting needs {', '.join(missing)}: pip install '.[train]'")
+    if out.is_dir() or out.suffix == ".safetensors" or out.resolve() == checkpoint.resolve():
+        raise InputError(f"{out} is a folder or a checkpoint; give -o a file name, such as site.deglare")
+
+    from deglare.config.device import DeviceConfig
+    from deglare.config.model import ModelConfig
+    from deglare.files.atomic import write_atomically
+    from deglare.inference.backends import open_bundle
+    from deglare_export.bundling import model_name, to_bundle
+    from deglare_training.checkpoint import load_checkpoint
+
+    bundle = to_bundle(load_checkpoint(checkpoint), model_name(out))
+    try:
+        write_atomically(out, bundle.to_bytes())
+    except OSError as error:
+        raise InputError(f"cannot write {out}: {error.strerror}") from error
+    manifest = bundle.manifest
+    print(
+        f"Wrote {out}: {bundle.label}, a {manifest.kind} model of {manifest.parameters:,} parameters and "
+        f"{manifest.gflop:.1f} GFLOP a frame."
+    )
+    if engine:
+        state_dir = DeviceConfig().state_dir
+        backend = open_bundle(bundle, ModelConfig(backend="tensorrt"), state_dir)
+        backend.close()
+        print(f"It passes its self-test on {backend.name}. The engine is in {state_dir / 'engines'}.")

@@ -1,0 +1,5 @@
+import onnx
+
+
+def for_cpu(model: onnx.ModelProto) -> onnx.ModelProto:
+    return model

@@ -1,0 +1,1 @@
+"""Stands in for pycuda when its parent folder is on the path."""

@@ -1,0 +1,47 @@
+"""Bundles whose right answer is known, and that need no torch."""
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from deglare.inference.bundle import Manifest, make_bundle
+
+MULTIPLE = 16
+
+
+def noise(shape, seed=0):
+    return np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
+
+
+def negative_graph(dtype=np.float32, white=255):
+    """`white - frame`, by way of a fold that fails unless both sides are multiples of 16."""
+    ends = [
+        helper.make_tensor_value_info(name, TensorProto.UINT8, [1, 1, "height", "width"])
+        for name in ("frame", "clean")
+    ]
+    nodes = [
+        helper.make_node("Cast", ["frame"], ["a"], to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype))),
+        helper.make_node("SpaceToDepth", ["a"], ["b"], blocksize=MULTIPLE),
+        helper.make_node("Sub", ["white", "b"], ["c"]),
+        helper.make_node("Relu", ["c"], ["d"]),
+        helper.make_node("DepthToSpace", ["d"], ["e"], blocksize=MULTIPLE),
+        helper.make_node("Cast", ["e"], ["clean"], to=TensorProto.UINT8),
+    ]
+    constant = numpy_helper.from_array(np.array(white, dtype), "white")
+    graph = helper.make_graph(nodes, "negative", ends[:1], ends[1:], [constant])
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+
+
+def toy_bundle(name="toy", kind="mosaic", wrong=()):
+    """Makes negatives. The graphs named in `wrong` make them too dark."""
+    graphs = {
+        which: negative_graph(dtype, 200 if which in wrong else 255).SerializeToString()
+        for which, dtype in {"fp32": np.float32, "fp16": np.float16, "cpu": np.float32}.items()
+    }
+    manifest = Manifest(name=name, kind=kind, multiple=MULTIPLE, parameters=1, gflop=0.01, lstm_steps=0)
+    return make_bundle(manifest, graphs, (noise((32, 48)), 255 - noise((32, 48))))
+
+
+def toy_file(folder, name="toy", **options):
+    path = folder / f"{name}.deglare"
+    path.write_bytes(toy_bundle(name, **options).to_bytes())
+    return path
