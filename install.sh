@@ -134,6 +134,7 @@ build_release() {
     # The daemon would start without the camera's module, and only then report a fault.
     as_service python -c "import genicam.gentl${jetpack:+, tensorrt, pycuda.driver}" ||
         die "a module that the kiosk needs does not load; see above"
+    version=$(as_service deglare --version)
 }
 
 as_service() { (cd / && runuser -u deglare -- "$new_release/bin/$1" "${@:2}"); }
@@ -326,7 +327,7 @@ finish() {
 
 say_what_next() {
     echo
-    echo "Deglare $(deglare --version) is running as $device_id, with the broker $configured_broker."
+    echo "Deglare $version is running as $device_id, with the broker $configured_broker."
     echo "Its state: $(systemctl show --value --property=StatusText deglare)"
     if [[ -d $ETC/broker ]] && grep -qF "'$configured_broker'" $ETC/accounts/operator.toml; then
         cat <<END

@@ -30,6 +30,7 @@ SOURCE = (
     "export",
 )
 INSTALL = "/src/install.sh --wheels /wheels"
+QUICKLY = "PIP_COMPILE=0"  # byte-compiling every package takes half of an install's time
 CONFIG = "/etc/deglare/deglare.toml"
 ACCOUNTS = ("kiosk", "frame-reader", "capture-reader", "operator")
 
@@ -163,6 +164,15 @@ def test_each_account_may_do_only_its_own_work(machine, camera):
         mosquitto(machine, "pub", "kiosk", f"-q 1 -r -t deglare/other/{name} -n")
 
 
+def test_an_account_can_be_added_as_the_manual_says(machine, installed):
+    machine.output("""
+        runuser -u deglare-broker -- mosquitto_passwd -b /etc/deglare/broker/passwords guest welcome
+        printf 'user guest\\ntopic read deglare/+/availability\\n' >> /etc/deglare/broker/acl
+        systemctl reload deglare-broker
+    """)
+    wait_for(lambda: machine.run("mosquitto_sub -u guest -P welcome -t '#' -C 1 -W 5").stdout == "online\n")
+
+
 def test_passwords_differ_and_stay_secret(machine, installed):
     passwords = {machine.output(f"cat /etc/deglare/secrets/{account}.password") for account in ACCOUNTS}
     assert len(passwords) == 4
@@ -184,6 +194,7 @@ def test_a_hung_daemon_is_restarted_and_keeps_its_captures(machine, camera):
     wait_for(lambda: machine.property("deglare", "MainPID") not in (hung, "0"), "a restart")
     assert "Watchdog timeout" in machine.output("journalctl -u deglare")
     (drop_in / "quick.conf").unlink()
+    machine.output("systemctl daemon-reload; systemctl restart deglare")
 
     saved = watch(machine, "capture-reader", "--count 1 -o /root/inbox")
     while saved[-1]["id"] != taken["id"]:  # the camera may have captured by itself too
@@ -198,7 +209,7 @@ def test_a_failed_upgrade_leaves_the_old_version_running(machine, camera):
 
     machine.output("cp -r /src /broken; echo 'raise SystemExit(1)' > /broken/device/deglare/daemon/start.py")
     machine.output("echo '# broken' >> /broken/firmware_config/deglare.service")
-    failed = machine.run("/broken/install.sh --wheels /wheels")
+    failed = machine.run(f"{QUICKLY} /broken/install.sh --wheels /wheels")
     assert failed.returncode == 1 and "does not stay up" in failed.stdout
     assert release(machine) == old == machine.output("echo /opt/deglare/releases/*")
     assert "broken" not in machine.output("systemctl cat deglare")
@@ -211,7 +222,7 @@ def test_an_upgrade_keeps_what_the_kiosk_has(machine, camera):
     before = machine.output(files)
     (taken,) = watch(machine, "operator", "--capture")
     machine.output("""sed -i 's/^version = .*/version = "99.0"/' /src/pyproject.toml""")
-    assert "Deglare 99.0 is running" in machine.output(INSTALL)
+    assert "Deglare 99.0 is running" in machine.output(f"{QUICKLY} {INSTALL}")
     wait_for(lambda: status(machine)["version"] == "99.0", "the new version's status")
     assert taken["sequence"] in status(machine)["held"]
     assert machine.output(files) == before
@@ -235,12 +246,14 @@ def test_a_broker_that_was_there_is_left_alone(machine, installed):
     machine.output("/src/install.sh --purge; systemctl enable --now mosquitto")
     theirs = "systemctl show -p InvocationID mosquitto; find /etc/mosquitto -type f -exec sha256sum {} +"
     before = machine.output(theirs)
-    assert "mqtt://127.0.0.1:1884" in machine.output(INSTALL)
+    assert "mqtt://127.0.0.1:1884" in machine.output(f"{QUICKLY} {INSTALL}")
     assert "Waiting for" in machine.output("deglare watch --timeout 0")  # it finds the port by itself
     machine.output("/src/install.sh --purge")
     assert machine.output(theirs) == before
 
     machine.output("echo secret > /root/password")
-    machine.output(f"{INSTALL} --broker mqtt://localhost --username k --password-file /root/password")
+    machine.output(
+        f"{QUICKLY} {INSTALL} --broker mqtt://localhost --username k --password-file /root/password"
+    )
     assert machine.output("mosquitto_sub -t deglare/+/availability -C 1 -W 60") == "online"
     assert machine.run("systemctl cat deglare-broker").returncode and machine.output(theirs) == before
