@@ -72,7 +72,7 @@ class Kiosk:
     def nudge(self, pause=0.0):
         self.move(0.4, (0, 0.5))
         self.show(self.view(0.5), pause)
-        self.move(0.4, (0.5, 0), 0.012 - self.shift)
+        self.move(0.4, (0.5, 0), 0 if self.shift else 0.012)
 
     def turn_to(self, page):
         self.move(0.4, (0, 0.6))

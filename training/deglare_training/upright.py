@@ -3,6 +3,8 @@
 It takes about six minutes on one core, and replaces the shipped file.
 """
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 import torch
@@ -28,7 +30,8 @@ def specimen(rng: Generator) -> Page:
     sheet, y = Sheet(150, 200, DPI), 4.0
     while y < 190:
         face, points = text.random_face(rng), rng.uniform(8, 13)
-        style, numbers = pick(rng, (str.upper, str.upper, str.title, str)), pick(rng, (0.05, 0.05, 0.3, 0.9))
+        style: Callable[[str], str] = pick(rng, (str.upper, str.upper, str.title, str.strip))
+        numbers = pick(rng, (0.05, 0.05, 0.3, 0.9))
         for _ in range(rng.integers(1, 3)):
             words = (
                 word + pick(rng, ("", "", "", "", ",", ".", ":"))
@@ -52,9 +55,9 @@ def worn_patch(rng: Generator, page: Page) -> np.ndarray:
     side = 2 * PATCH
     move = cv2.getRotationMatrix2D(tuple(centre), rng.normal(0, 1.5), 2 * dpi / DPI)
     move[:, 2] += side * rng.uniform(0.2, 0.8, 2) - centre
-    patch = cv2.warpAffine(page.pixels, move, (side, side), borderMode=cv2.BORDER_REPLICATE).astype(
-        np.float32
-    )
+    patch: np.ndarray = cv2.warpAffine(
+        page.pixels, move, (side, side), borderMode=cv2.BORDER_REPLICATE
+    ).astype(np.float32)
     if rng.random() < 0.4:
         patch += rng.standard_normal(patch.shape, np.float32) * rng.uniform(0, 50)
         patch = np.clip((cv2.GaussianBlur(patch, (0, 0), 0.9) - rng.uniform(120, 205)) * 8 + 128, 0, 255)

@@ -13,7 +13,6 @@ from deglare.config.model import ModelConfig
 from deglare.document.pipeline import Cleaner, process, process_photo
 from deglare.document.result import Document, package
 from deglare.errors import InputError, ModelError
-from deglare.files.atomic import write_atomically
 from deglare.files.encoding import encode_png, stamp
 from deglare.files.inputs import InputKind, find_inputs, load_input, output_names
 from deglare.frames import ModelKind
@@ -27,6 +26,10 @@ _SUFFIXES = (".clean.png", ".ocr.png", ".json")
 def clean_files(
     given: list[Path], out: Path, kind: InputKind | None, model: ModelConfig, state_dir: Path
 ) -> None:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot use {out} as the output folder: {error.strerror}") from None
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     failures: list[InputError | ModelError] = []
 
@@ -79,12 +82,13 @@ def _save(document: Document, out: Path, name: str, number: int, inputs: list[Pa
     now = datetime.now(timezone.utc)
     image, result = package(document, capture_id=uuid.uuid4().hex, sequence=number, time=now)
     try:
-        write_atomically(clean_file, encode_png(document.clean, stamp(result.id, now)))
+        result_file.unlink(missing_ok=True)  # written last, so that it vouches for the images
+        clean_file.write_bytes(encode_png(document.clean, stamp(result.id, now)))
         if image:
-            write_atomically(ocr_file, image)
+            ocr_file.write_bytes(image)
         else:
             ocr_file.unlink(missing_ok=True)  # an earlier run's would pass for this one's
-        write_atomically(result_file, result.model_dump_json(indent=1).encode() + b"\n")
+        result_file.write_bytes(result.model_dump_json(indent=1).encode() + b"\n")
     except OSError as error:
         raise InputError(f"cannot write {out / name}.*: {error.strerror}") from None
 

@@ -43,6 +43,13 @@ def frame_corners(shape: tuple[int, ...]) -> np.ndarray:
     return np.array([[0, 0], [width, 0], [width, height], [0, height]]) - 0.5
 
 
+def inside(shape: tuple[int, ...], corners: np.ndarray) -> Grey:
+    """1 within the corners."""
+    mask = np.zeros(shape, np.uint8)
+    cv2.fillConvexPoly(mask, np.rint(corners).astype(np.int32), (1,))
+    return mask
+
+
 def from_top_left(corners: np.ndarray) -> np.ndarray:
     """The same corners, begun so that the page is turned as little as possible."""
     sides = np.roll(corners, -1, axis=0) - corners

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from deglare.document.geometry import inside
 from deglare.frames import Floats, Grey
 from deglare.imaging.exposures import enlarge, shrink
 from deglare.imaging.surfaces import fill_holes, fit_surface
@@ -20,9 +21,7 @@ def paper_level(frame: Grey, corners: np.ndarray) -> tuple[Floats, float]:
     smooth, kernel = cv2.blur(frame, (3, 3)), np.ones((2 * step + 1,) * 2, np.uint8)
     # A closing takes out the print and leaves every larger shape as it is.
     logs = np.log(shrink(cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, kernel), step) + 1)
-    page = np.zeros(logs.shape, np.uint8)
-    cv2.fillConvexPoly(page, np.rint((corners + 0.5) / step - 0.5).astype(np.int32), (1,))
-    page = cv2.erode(page, _SQUARE)
+    page = cv2.erode(inside(logs.shape, (corners + 0.5) / step - 0.5), _SQUARE)
     if page.sum() < 16:
         return np.full(logs.shape, np.exp(logs.max()), np.float32), float(np.exp(logs.max()))
 
@@ -41,12 +40,12 @@ def paper_level(frame: Grey, corners: np.ndarray) -> tuple[Floats, float]:
 def _is_white_on_black(frame: np.ndarray, page: np.ndarray, step: int) -> bool:
     """Whether the page's strokes stand above their ground, and far above."""
     samples = frame[step // 2 :: step, step // 2 :: step][: page.shape[0], : page.shape[1]].copy()
-    inside = cv2.erode(page, _SQUARE, iterations=3) > 0
-    if not inside.any():
+    within = cv2.erode(page, _SQUARE, iterations=3) > 0
+    if not within.any():
         return False
-    strokes = (samples.astype(np.float32) - cv2.medianBlur(samples, 15))[inside]
+    strokes = (samples.astype(np.float32) - cv2.medianBlur(samples, 15))[within]
     below, above = np.percentile(strokes, (0.5, 99.5))
-    return bool(above > -2 * below and above > 0.7 * np.median(samples[inside]))
+    return bool(above > -2 * below and above > 0.7 * np.median(samples[within]))
 
 
 def flatten(frame: Grey, paper: Floats) -> Grey:
@@ -59,10 +58,10 @@ def _trend(logs: Floats, page: np.ndarray, outliers: int) -> Floats:
     left, top, width, height = cv2.boundingRect(page)
     box = np.s_[top : top + height, left : left + width]
     size = (min(width, 48), min(height, 48))
-    values, inside = (cv2.resize(a[box], size, interpolation=cv2.INTER_NEAREST_EXACT) for a in (logs, page))
+    values, within = (cv2.resize(a[box], size, interpolation=cv2.INTER_NEAREST_EXACT) for a in (logs, page))
     # Light does not fall fourfold across a page, so what differs more than that is print.
-    extreme = np.percentile(values[inside > 0], 50 - 48 * outliers, method="nearest")
-    light = inside * (np.abs(values - extreme) < np.log(4))
+    extreme = np.percentile(values[within > 0], 50 - 48 * outliers, method="nearest")
+    light = within * (np.abs(values - extreme) < np.log(4))
     surface = fit_surface(values, light, 2, (0.3, 0.15, 0.1, 0.1), outliers)
     surface = np.clip(surface, *np.percentile(surface[light > 0], (0, 100)))
     border = (top, logs.shape[0] - top - height, left, logs.shape[1] - left - width)
@@ -77,8 +76,8 @@ def _paper(relative: Floats, page: np.ndarray) -> np.ndarray:
     light = (relative > -0.06) & (page > 0)
     share = np.bincount(labels[light], minlength=count) / np.maximum(np.bincount(labels.ravel()), 1)
     share[0] = 0
-    shaded = (share > 0.3)[labels] & (relative > -1)
+    shaded = (share > 0.3)[np.asarray(labels, int)] & (relative > -1)
     # A portrait's pale background may fade into the paper, so near a picture nothing counts as shadow.
-    picture = (page > 0) & ~shaded & (relative < -0.3)
-    picture = cv2.morphologyEx(picture.view(np.uint8), cv2.MORPH_OPEN, np.ones((9, 9), np.uint8))
+    dark = (page > 0) & ~shaded & (relative < -0.3)
+    picture = cv2.morphologyEx(dark.view(np.uint8), cv2.MORPH_OPEN, np.ones((9, 9), np.uint8))
     return light | (shaded & (cv2.dilate(picture, np.ones((51, 51), np.uint8)) == 0))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from deglare.document.geometry import inside
 from deglare.document.outline import Outline, fit_outline, guess_corners
 from deglare.frames import Floats, Grey
 from deglare.imaging.exposures import enlarge, shrink
@@ -114,10 +115,9 @@ def _same(corners: np.ndarray, other: np.ndarray) -> bool:
 
 def _holds_the_print(outline: Outline, printed: np.ndarray, lighter: bool) -> bool:
     """A picture or a box on a larger sheet is not the page: cropping to it would lose the rest."""
-    inside = np.zeros(printed.shape, np.uint8)
-    cv2.fillConvexPoly(inside, np.rint(outline.corners).astype(np.int32), (1,))
-    share = inside.mean()
+    page = inside(printed.shape, outline.corners)
+    share = page.mean()
     if share < _SMALLEST or (outline.open_sides >= 2 and (share > 0.9 or not lighter)):
         return False
-    outside = printed & (cv2.dilate(inside, np.ones((13, 13), np.uint8)) == 0)
+    outside = printed & (cv2.dilate(page, np.ones((13, 13), np.uint8)) == 0)
     return bool(outside.sum() <= (0.15 if lighter else 0.02) * printed.sum() + 1e-4 * printed.size)

@@ -63,9 +63,7 @@ class PlacementDetector:
         if self._survey is None:
             platen = platen_levels(frame, self._calibration)
             self._survey = Survey(to_grey(frame.pixels, sensor, self._calibration), platen)
-        if self._survey.has_hand and (
-            self._placed or still_s < self._config.still_s + self._config.hand_wait_s
-        ):
+        if self._survey.has_hand and still_s < self._config.still_s + self._config.hand_wait_s:
             return []
         self._settled = True
         return self._place(self._survey, view) if self._survey.has_document else self._remove()
@@ -110,7 +108,7 @@ class PlacementDetector:
 
 
 def _thumbnail(frame: Frame) -> Floats:
-    pixels = frame.pixels
+    pixels: np.ndarray = frame.pixels
     factor = 2 * max(pixels.shape[1] // (2 * _THUMBNAIL_WIDTH), 1)
     while factor % 2 == 0 and factor > 1:  # halving is OpenCV's fastest path, and averages the four angles
         height, width = (side // 2 for side in pixels.shape)

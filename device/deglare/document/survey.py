@@ -18,6 +18,8 @@ _SLACK = 4
 _TILES = 250
 _CHANGED = 0.04
 """The share of the print that differs between two copies of one form, filled in differently."""
+_COVERED = 0.5
+"""The share of it that a hand may cover."""
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,13 @@ class Survey:
         """Whether both show the same print, wherever it lies and however its glare has moved."""
         mine = self._print(self._corners, size=None)
         size = mine.marks.shape[::-1]
-        for turns in range(4):
-            corners = np.roll(other._corners, turns, axis=0)
+        changed = _COVERED if self.has_hand or other.has_hand else _CHANGED
+        # First where this one lies, since a hand or glare may have hidden the other's edges.
+        for corners in (self._corners, *(np.roll(other._corners, turns, axis=0) for turns in range(4))):
             if np.allclose(Crop(corners, 1).size, size, rtol=0.05):
                 theirs = other._print(corners, size)
                 scores = _matches(mine, theirs) + _matches(theirs, mine)
-                if np.count_nonzero(np.less(scores, 0.7)) <= max(_CHANGED * len(scores), 2):
+                if np.count_nonzero(np.less(scores, 0.7)) <= max(changed * len(scores), 2):
                     return True
         return False
 
@@ -84,7 +87,9 @@ class Survey:
     def _print(self, corners: np.ndarray, size: tuple[int, ...] | None) -> _Print:
         darkest, brightest = (Crop(corners, 1).apply(image) for image in (self._darkest, self._brightest))
         if size:
-            darkest, brightest = (np.asarray(cv2.resize(image, size)) for image in (darkest, brightest))
+            darkest, brightest = (
+                np.asarray(cv2.resize(image, size), np.uint8) for image in (darkest, brightest)
+            )
         level = cv2.GaussianBlur(darkest.astype(np.float32), (3, 3), 0)
         around = cv2.blur(level, (7, 7))
         glare = (brightest >= CLIPPED) & (darkest > 1.15 * np.percentile(darkest[::4, ::4], 70))

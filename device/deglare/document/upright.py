@@ -33,7 +33,7 @@ def quarter_turns(page: Grey, likely_upright: bool = False) -> int:
     network = cv2.dnn.readNetFromONNX(_model())
     network.setInput(standardised(shown))
     votes = np.maximum(network.forward(), -4)
-    totals = sum(np.roll(vote, -index) for index, vote in enumerate(votes))
+    totals = np.sum([np.roll(vote, -index) for index, vote in enumerate(votes)], axis=0)
     best = int(np.argmax(totals))
     return best if totals[best] - totals[0] > _MARGIN * (len(patches) if likely_upright else 10) else 0
 
@@ -56,13 +56,13 @@ def _busiest_patches(page: Grey, side: int) -> list[Grey]:
         return []
     if scale < 0.7:
         page = np.asarray(cv2.GaussianBlur(page, (0, 0), 0.35 / scale))
-    view = np.asarray(cv2.resize(page, None, fx=scale, fy=scale))
+    view = np.asarray(cv2.resize(page, None, fx=scale, fy=scale), np.uint8)
     # Letters have edges both ways; rules and bars have them only one way.
     step = PATCH // 2
     grid = (view.shape[1] // step, view.shape[0] // step)
     whole = view[: grid[1] * step, : grid[0] * step]
     twists = cv2.convertScaleAbs(cv2.Sobel(whole, cv2.CV_16S, 1, 1))
-    cells = cv2.resize(cv2.subtract(twists, 15), grid, interpolation=cv2.INTER_AREA).astype(np.float32)
+    cells = cv2.resize(twists.clip(15) - 15, grid, interpolation=cv2.INTER_AREA).astype(np.float32)
     busy = (cells[:-1, :-1] + cells[1:, :-1] + cells[:-1, 1:] + cells[1:, 1:]) / 4
     # An even spread over the print, or a QR code would take every place.
     places = np.argwhere(busy > max(1, 0.2 * np.percentile(busy, 98)))

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from deglare.document.geometry import Crop
+from deglare.document.geometry import Crop, inside
 from deglare.document.lighting import PAPER
 from deglare.document.result import Box
 from deglare.frames import Floats, Grey
@@ -71,16 +71,14 @@ def hidden_ink(raw: Grey, blind: Grey, flat: Grey, paper: Floats, corners: np.nd
     how steeply the glare rises at its rim, it clips ink too.
     """
     lost = cell_min(blind)
-    inside = cv2.distanceTransform(lost, cv2.DIST_L2, 3)
+    depth = cv2.distanceTransform(lost, cv2.DIST_L2, 3)
     outside = cv2.distanceTransform(1 - lost, cv2.DIST_L2, 3)
     rim = ((outside > 0) & (outside < 3.5)).astype(np.float32)
     headroom = 255 - cv2.morphologyEx(cell_min(raw), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
     steepness = _spread(headroom / np.maximum(outside, 1), rim, 4)
-    deep = steepness * inside > _INK_CONTRAST * enlarge(paper, lost.shape)
+    deep = steepness * depth > _INK_CONTRAST * enlarge(paper, lost.shape)
 
-    page = np.zeros_like(lost)
-    cv2.fillConvexPoly(page, np.rint(corners / 2).astype(np.int32), (1,))
-    page = cv2.erode(page, np.ones((9, 9), np.uint8))
+    page = cv2.erode(inside(lost.shape, corners / 2), np.ones((9, 9), np.uint8))
     ink = shrink(whole_cells(flat) < 0.65 * PAPER, 2)
     density = np.maximum(_spread(ink, page & (outside > 1), 8), _LEAST_DENSITY)
     return 4 * float(density[deep & (page > 0)].sum())

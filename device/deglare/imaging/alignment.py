@@ -36,7 +36,7 @@ def align(exposures: Exposures) -> Exposures | None:
 def _texture(exposure: Exposure) -> Grey:
     """Print without its lighting, at half size."""
     darkest = cv2.GaussianBlur(cv2.convertScaleAbs(exposure.darkest), (3, 3), 0)
-    return np.asarray(cv2.divide(darkest, cv2.max(cv2.blur(darkest, (15, 15)), 8), scale=128))
+    return np.asarray(cv2.divide(darkest, cv2.blur(darkest, (15, 15)).clip(8), scale=128), np.uint8)
 
 
 def _features(texture: Grey, exposure: Exposure) -> np.ndarray:
@@ -97,7 +97,7 @@ def _adds_up(together: Exposure, banks: list[Exposure], dark: Exposure | None) -
     dimming = (level - room)[usable].sum() / max(summed[usable].sum(), 1)
     difference = level - room - dimming * summed
     error = np.abs(difference - cv2.blur(difference, (7, 7)))
-    level = cv2.dilate(level, np.ones((5, 5), np.uint8))
+    level = np.asarray(cv2.dilate(level, np.ones((5, 5), np.uint8)), np.float32)
     noise = np.median(error[usable & (level >= level[usable].mean() - 1)])
     rounding = 0.4 * sum(1 / frame.sensitivity for frame in frames)
     rounding += 0.6 * (len(banks) - 1) / (dark.sensitivity * factor) if dark else 0

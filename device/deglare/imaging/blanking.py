@@ -14,7 +14,7 @@ def blank(clean: Grey, blind: Grey) -> Grey:
     """Replace whatever the network drew in the blind regions by the smooth level of the paper around them."""
     if not blind.any():
         return clean
-    seen = cv2.bitwise_and(cv2.blur(clean, (3, 3)), 255, mask=1 - blind)
+    seen = cv2.blur(clean, (3, 3)) * (1 - blind)
     paper = shrink(cv2.dilate(seen, np.ones((7, 7), np.uint8)), _STEP)  # so that no stroke is carried inwards
     known = shrink(blind, _STEP) < 0.5
     smooth = cv2.GaussianBlur(fill_holes(paper, known), (0, 0), 1) if known.any() else paper + 255

@@ -77,8 +77,8 @@ class _Strip:
         """The strip's part of `Blend`."""
         dark = self._exposures.dark
         room = self._pixels(dark) * _widen(self._subtracted / np.float32(dark.sensitivity)) if dark else None
-        total = np.zeros(self._pixels(self._exposures.lit[0]).shape, np.float32)
-        weights = np.zeros_like(total)
+        total: np.ndarray = np.zeros(self._pixels(self._exposures.lit[0]).shape, np.float32)
+        weights: np.ndarray = np.zeros_like(total)
         for exposure, gain, weight in zip(self._exposures.lit, self._gains, self._weights, strict=True):
             pixels = self._pixels(exposure)
             usable = _widen(weight) * (pixels < CLIPPED)

@@ -26,6 +26,10 @@ class Exposure:
         cells = cv2.resize(self.levels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         return np.multiply(cells, 1 / self.sensitivity, dtype=np.float32)
 
+    @property
+    def grey(self) -> Grey:
+        return np.asarray(cv2.convertScaleAbs(self.levels), np.uint8)
+
     @cached_property
     def darkest(self) -> np.ndarray:
         return cell_min(self.levels)

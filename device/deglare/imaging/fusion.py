@@ -45,7 +45,7 @@ def fuse_exposures(exposures: Exposures, capture: Capture) -> Fused:
     height, width = capture.frames[0].pixels.shape
     aligned = align(exposures) if len(exposures.lit) > 1 else exposures
     if aligned is None or (len(aligned.lit) == 1 and aligned.dark is None):
-        frame = np.asarray(cv2.convertScaleAbs(exposures.lit[0].levels[:height, :width]))
+        frame = np.ascontiguousarray(exposures.lit[0].grey[:height, :width])
         return Fused(frame, blind_regions(frame >= CLIPPED), moved=aligned is None)
     shading = fit_shading(aligned, capture.calibration, capture.sensor.kind == "polarized")
     mixed = blend(aligned, shading, (1 + shading.room) * min(1, _BRIGHTEST / max(shading.level, 1)))
@@ -65,7 +65,7 @@ def training_pairs(capture: Capture) -> list[TrainingPair]:
     for exposure, share in zip(exposures.lit, shading.lit, strict=True):
         mixed = blend(exposures, shading, (share + shading.room) * exposure.sensitivity)
         doubtful = cv2.dilate(mixed.unseen | (mixed.mosaic >= CLIPPED), _SQUARE, iterations=2)
-        frame = np.asarray(cv2.convertScaleAbs(exposure.levels[crop]))
+        frame = np.ascontiguousarray(exposure.grey[crop])
         pairs.append(TrainingPair(frame, np.ascontiguousarray(mixed.mosaic[crop]), doubtful[crop] == 0))
     return pairs
 

@@ -41,7 +41,7 @@ class Photo:
         rim = (labels > 0) & (white == 0)
         bright = np.bincount(labels[rim & (darkest > 190)], minlength=count)
         soft = bright > 0.7 * np.bincount(labels[rim], minlength=count)
-        return np.asarray(white * soft[labels], np.uint8)
+        return np.asarray(white * np.take(soft, np.asarray(labels, int)), np.uint8)
 
     def with_luminance(self, luminance: Grey) -> NDArray[np.uint8]:
         """The photo's colours at another brightness. Glare adds white, so each channel moves equally."""

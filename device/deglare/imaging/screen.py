@@ -54,8 +54,7 @@ def screen_image(exposures: Exposures, polarized: bool) -> Grey | None:
     printed = measured & (_contrast(np.minimum(gained, 255)) > np.maximum(shown, 2 * _LIT))
     if printed.sum() > edges.sum() and np.percentile(gained[printed], 75) > 0.5 * np.median(shown[edges]):
         return None
-    frame = np.asarray(cv2.convertScaleAbs(dark.levels))
-    return intensity(frame) if polarized else frame
+    return intensity(dark.grey) if polarized else dark.grey
 
 
 def _contrast(image: Floats) -> np.ndarray:
