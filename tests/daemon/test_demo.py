@@ -4,15 +4,20 @@ import signal
 import socket
 import subprocess
 import sys
+from importlib.metadata import version
 from urllib.request import urlopen
 
 import psutil
+import pytest
 
-from tests.daemon.kiosk import decode
+from tests.daemon.kiosk import decode, write_documents
 from tests.support.mosquitto import Listener, wait_for
 
 
-def test_the_demo_captures_a_document_beside_busy_ports_without_torch_and_stops_cleanly(tmp_path):
+@pytest.mark.parametrize("first_time", [False, pytest.param(True, marks=pytest.mark.acceptance)])
+def test_the_demo_runs_beside_busy_ports_without_torch_and_stops_cleanly(tmp_path, first_time):
+    if not first_time:  # small documents where it keeps those that it has simulated
+        write_documents(tmp_path / f"deglare/demo/documents-{version('deglare')}")
     (tmp_path / "torch.py").write_text("raise ImportError('the demo must not need torch')")
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "PYTHONPATH": str(tmp_path)}
     output = tmp_path / "output"
@@ -38,7 +43,9 @@ def test_the_demo_captures_a_document_beside_busy_ports_without_torch_and_stops_
             with Listener(broker, "demo", protocol="3.1.1") as listener:
                 result = wait_for(lambda: listener.json("capture/result", verdict="ok"), timeout_s=180)[0]
                 assert result["id"] in [decode(each)[1]["id"] for each in listener.payloads("capture/image")]
-                assert decode(listener.payloads("frame")[0])[0].shape == (1024, 1224)
+                assert decode(listener.payloads("frame")[0])[0].shape == (
+                    (1024, 1224) if first_time else (192, 256)
+                )
             children = psutil.Process(demo.pid).children(recursive=True)
             os.killpg(demo.pid, signal.SIGINT)  # as a terminal does
             assert demo.wait(60) == 0

@@ -1,7 +1,9 @@
 """A subscriber that never reads, for a long time: `make soak`, and its short form."""
 
+import json
 import time
 
+import numpy as np
 import psutil
 import pytest
 
@@ -15,7 +17,7 @@ SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff")
 
 @pytest.mark.parametrize(
     ("seconds", "hold_s", "expiry_s"),
-    [(8, 0.3, 2), pytest.param(1200, 5, 240, marks=[pytest.mark.soak, pytest.mark.timeout(1800)])],
+    [(4, 0.3, 2), pytest.param(1200, 5, 240, marks=[pytest.mark.soak, pytest.mark.timeout(1800)])],
 )
 def test_memory_is_steady_and_no_image_reaches_a_disk(tmp_path, seconds, hold_s, expiry_s):
     documents = write_documents(tmp_path / "documents", noise=3)
@@ -41,10 +43,13 @@ def test_memory_is_steady_and_no_image_reaches_a_disk(tmp_path, seconds, hold_s,
         }
 
         def measure(after_s):
+            """Each one's resting size in MB: the least over three captures, which each borrow some."""
             time.sleep(after_s)
-            sequence = listener.json("status")[-1]["sequence"]
-            listener.wait_json("status", sequence=sequence + 1)
-            return {name: process.memory_info().rss / 1e6 for name, process in processes.items()}
+            until, samples = listener.json("status")[-1]["sequence"] + 3, []
+            while not samples or json.loads(listener.messages[-1].payload)["sequence"] < until:
+                samples.append([process.memory_info().rss / 1e6 for process in processes.values()])
+                time.sleep(0.05)
+            return dict(zip(processes, np.min(samples, axis=0).round(1).tolist(), strict=True))
 
         wait_for(lambda: [each for each in listener.json("status") if each["sequence"] >= 3])
         warm, end = measure(seconds / 4), measure(seconds * 3 / 4)

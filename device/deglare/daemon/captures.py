@@ -91,9 +91,10 @@ class Captures:
             return reply_for(self._store(document, time, command_id))
         except ModelError:
             raise
+        except CameraError as error:  # the camera reports its own faults
+            return refusal(command_id, "camera", str(error))
         except Exception as error:
-            message = self._report(error)
-            return refusal(command_id, "camera" if isinstance(error, CameraError) else "failed", message)
+            return refusal(command_id, "failed", self._report(error))
 
     def _photograph(self) -> tuple[Document, datetime]:
         self._reporter.note(state="capturing")
