@@ -10,10 +10,12 @@ import safetensors.torch
 
 from deglare.errors import ModelError
 from deglare.files.atomic import write_atomically
+from deglare.frames import ModelKind
 from deglare_training.network import HighlightRNet, NetworkConfig
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "checkpoints"
+SHIPPED_MODELS: tuple[ModelKind, ...] = ("mosaic", "grey")
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ def save_checkpoint(path: Path, network: HighlightRNet, metadata: dict[str, Any]
 
 def load_checkpoint(path: Path) -> Checkpoint:
     """`path` may also be the name of a shipped checkpoint: `mosaic` or `grey`."""
-    if str(path) in ("mosaic", "grey"):
+    if str(path) in SHIPPED_MODELS:
         path = SHIPPED / f"{path}.safetensors"
     if not path.is_file():
         raise ModelError(f"{path}: no such checkpoint file; training writes best.safetensors in its folder")

@@ -19,13 +19,11 @@ class Ocr(Enum):
     none = "none"
 
 
-def _prepare(output: Path, extra: str, *modules: str) -> None:
+def _prepare(output: Path, *modules: str) -> None:
     """Fail now, not after an hour of work."""
     logging.basicConfig(format="%(message)s")
     if missing := [module for module in modules if importlib.util.find_spec(module) is None]:
-        raise MissingDependencyError(
-            f"{missing[0]} is missing; in Deglare's folder: pip install '.[{extra}]'"
-        )
+        raise MissingDependencyError(f"{missing[0]} is missing; in Deglare's folder: pip install '.[train]'")
     try:
         output.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -41,7 +39,7 @@ def simulate(
 
     Example: deglare simulate -o captures --count 8
     """
-    _prepare(output, "demo", "zxingcpp")
+    _prepare(output)
     from rich.console import Console
     from rich.progress import track
 
@@ -71,7 +69,7 @@ def train(
 
     Example: deglare train fine-tune --data captures --data simulator -o runs/mine
     """
-    _prepare(output, "train", "torch", "safetensors", "tensorboard", "zxingcpp")
+    _prepare(output, "torch", "safetensors", "tensorboard")
     from deglare_training.recipe import load_recipe
     from deglare_training.trainer.loop import train as run
 
@@ -100,7 +98,7 @@ def evaluate(
 
     Example: deglare evaluate runs/mine/best.safetensors --data captures -o runs/mine/report
     """
-    _prepare(output, "train", "torch", "torchmetrics", "safetensors", "zxingcpp")
+    _prepare(output, "torch", "torchmetrics", "safetensors")
     from deglare_training.evaluation.run import evaluate as run
 
     run(models, data, output, count, ocr.value, everything)

@@ -3,11 +3,21 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
-from deglare.config.toml_file import read_toml
 from deglare.config.section import Section
+from deglare.config.toml_file import explain, read_toml
 from deglare.errors import ConfigError
+from deglare_training.checkpoint import SHIPPED_MODELS
 from deglare_training.network import PRESETS, NetworkConfig
 
 SHIPPED = Path(__file__).parent / "recipes"
@@ -32,6 +42,12 @@ class Losses(Section):
     adversarial: NonNegativeFloat = 0
     log_error: NonNegativeFloat = 0
     log_error_floor: PositiveFloat = 2
+
+    @model_validator(mode="after")
+    def _has_one(self) -> "Losses":
+        if not (self.colour or self.texture or self.adversarial or self.log_error):
+            raise ValueError("give at least one loss a weight above 0")
+        return self
 
 
 class Schedule(Section):
@@ -70,7 +86,20 @@ class Recipe(Section):
 
 
 def load_recipe(name: str) -> Recipe:
-    path = Path(name) if Path(name).is_file() else SHIPPED / f"{name}.toml"
+    """`name` is a file, or one of the shipped recipes."""
+    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
+    path = shipped.get(name, Path(name))
     if not path.is_file():
-        raise ConfigError(name)
-    return Recipe.model_validate(read_toml(path))
+        raise ConfigError(f"{name} is neither a recipe file nor one of {', '.join(shipped)}")
+    try:
+        recipe = Recipe.model_validate(read_toml(path))
+    except ValidationError as error:
+        raise ConfigError(f"{path}: {explain(Recipe, error)}") from None
+
+    def beside_recipe(name: str) -> str:
+        return name if name in (SIMULATOR, *SHIPPED_MODELS) else str(path.parent / Path(name).expanduser())
+
+    start_from = recipe.start_from and beside_recipe(recipe.start_from)
+    return recipe.model_copy(
+        update={"data": tuple(map(beside_recipe, recipe.data)), "start_from": start_from}
+    )

@@ -4,6 +4,7 @@ A command's module imports little more than typer, and its function imports the 
 `--help` answers at once and a kiosk never loads what only a workstation has.
 """
 
+import os
 import sys
 from importlib.metadata import EntryPoint, entry_points, version
 from typing import Annotated
@@ -53,6 +54,8 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 
 def main() -> None:
+    # Our matrices are small. On a busy machine OpenBLAS's spinning threads make a capture ten times slower.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="deglare")
     except DeglareError as error:

@@ -6,19 +6,16 @@ from functools import partial
 from pathlib import Path
 
 from deglare.errors import InputError
-from deglare.frames import ModelKind
 from deglare.imaging.mosaic import darkest_pixel, intensity
 from deglare.inference.bundle import read_bundle
 from deglare.inference.onnx_backend import OnnxBackend
 from deglare.inference.protocol import clean
 from deglare.inference.store import shipped
 from deglare_training.apply import apply_network
-from deglare_training.checkpoint import load_checkpoint
+from deglare_training.checkpoint import SHIPPED_MODELS, load_checkpoint
 from deglare_training.data.pairs import Pixels
 from deglare_training.network.config import Input
 from deglare_training.trainer.world import best_device
-
-_SHIPPED: tuple[ModelKind, ...] = ("mosaic", "grey")
 
 
 @dataclass(frozen=True)
@@ -32,8 +29,8 @@ def _model(name: str) -> Method:
     if name.endswith(".safetensors"):
         network = load_checkpoint(Path(name)).network.to(best_device())
         return Method(name, network.config.input, partial(apply_network, network))
-    bundle = read_bundle(next((shipped(kind) for kind in _SHIPPED if kind == name), Path(name)))
-    label = f"shipped {name}" if name in _SHIPPED else name
+    bundle = read_bundle(next((shipped(kind) for kind in SHIPPED_MODELS if kind == name), Path(name)))
+    label = f"shipped {name}" if name in SHIPPED_MODELS else name
     return Method(label, bundle.manifest.kind, partial(clean, OnnxBackend(bundle, threads=0)))
 
 
@@ -43,7 +40,7 @@ def line_up(names: Sequence[str]) -> list[Method]:
     kind = models[0].input
     if others := [model for model in models if model.input != kind]:
         raise InputError(f"{models[0].name} takes {kind} images and {others[0].name} {others[0].input} ones")
-    if kind in _SHIPPED and kind not in names:
+    if kind in SHIPPED_MODELS and kind not in names:
         models.append(_model(kind))
     if kind == "mosaic":
         baselines = [Method("no enhancement", kind, intensity), Method("darkest pixel", kind, darkest_pixel)]
