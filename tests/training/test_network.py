@@ -59,11 +59,11 @@ def test_untrained_leaves_a_photo_alone(input, shape):
 
 def test_no_weights_can_erase_white_where_nothing_is_polarized():
     scene = np.full((192, 192), 30, np.uint8)
-    scene[64:128, 64:128] = 240
+    scene[64:128, 64:128] = 255
     network = HighlightRNet(NetworkConfig())
     torch.nn.init.constant_(network.ends.shift.bias, -100)
-    assert apply_network(network, scene)[64:128, 64:128].min() == 230
-    scene[64:128:2, 64:128:2] = 200
+    assert apply_network(network, scene)[64:128, 64:128].min() == 252
+    scene[64:128:2, 64:128:2] = 150
     assert apply_network(network, scene)[64:128, 64:128].max() == 0
 
 

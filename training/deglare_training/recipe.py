@@ -32,6 +32,8 @@ class Batching(Section):
     """Every so many steps, train on one whole image instead. 0 never does."""
     reuse: PositiveInt = 1
     """Crops to cut from each pair that is loaded or simulated."""
+    pool: PositiveInt = 128
+    """With `reuse`, each loader keeps this many pairs in memory to cut crops from."""
     workers: NonNegativeInt | None = None
     """Loader processes. Left out: none on a CPU, and the free cores with a GPU."""
 
@@ -54,7 +56,7 @@ class Schedule(Section):
     optimiser: Literal["soap", "adam"] = "soap"
     learning_rate: PositiveFloat = 4e-3
     decay: Literal["linear", "halving"] = "linear"
-    """`linear` warms up, holds, and falls to 0 over the second half. `halving` is the paper's."""
+    """`linear` warms up, then falls to 0. `halving` is the paper's."""
     steps: PositiveInt | None = None
     epochs: PositiveInt = 80
     """Decides the length where `steps` is left out."""

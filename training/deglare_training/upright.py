@@ -23,6 +23,7 @@ PATCHES_PER_PAGE = 800
 STEPS = 5500
 BATCH = 64
 DPI = 220
+_STYLES: tuple[Callable[[str], str], ...] = (str.upper, str.upper, str.title, str.strip)
 
 
 def specimen(rng: Generator) -> Page:
@@ -30,7 +31,7 @@ def specimen(rng: Generator) -> Page:
     sheet, y = Sheet(150, 200, DPI), 4.0
     while y < 190:
         face, points = text.random_face(rng), rng.uniform(8, 13)
-        style: Callable[[str], str] = pick(rng, (str.upper, str.upper, str.title, str.strip))
+        style = pick(rng, _STYLES)
         numbers = pick(rng, (0.05, 0.05, 0.3, 0.9))
         for _ in range(rng.integers(1, 3)):
             words = (

@@ -13,8 +13,6 @@ from deglare_training.data.pairs import Pair, PairSource
 from deglare_training.data.sources import readable_pairs
 from deglare_training.recipe import Batching
 
-_POOL = 128
-"""With `reuse`, crops come from this many of the most recently loaded pairs."""
 _LARGEST_WHOLE = 1536
 
 
@@ -49,7 +47,7 @@ class Batches(torch.utils.data.Dataset[Tensor]):
     ) -> None:
         self._sources, self._plan, self._seed, self._multiple = sources, plan, seed, multiple
         self._rank, self._ranks, self._workers = rank, ranks, max(1, plan.workers or 0)
-        self._pool = min(_POOL, sum(len(source) for source in sources))
+        self._pool = min(plan.pool, sum(len(source) for source in sources))
         self._pair = lru_cache(self._pool + plan.size if plan.reuse > 1 else 0)(self._load)
 
     def _load(self, number: int) -> Pair:

@@ -36,7 +36,7 @@ def _page(seed: int, number: int) -> Page:
 def _window(rng: Generator, page: Page, shape: Shape, zoom: float) -> np.ndarray:
     """A homography that shows any part of the page, often with its edges."""
     degrees = rng.uniform(0, 360) if rng.random() < 0.2 else 90 * rng.integers(4) + rng.normal(0, 4)
-    spot = np.array(page.pixels.shape[::-1]) * rng.uniform(0.15, 0.85, 2)
+    spot = np.array(page.pixels.shape[::-1]) * rng.uniform(0.22, 0.78, 2)
     affine = cv2.getRotationMatrix2D(tuple(spot), degrees, zoom)
     affine[:, 2] += np.array(shape[::-1]) / 2 - spot
     return np.vstack([affine, [0, 0, 1]])
@@ -75,7 +75,7 @@ def _veil(rng: Generator, cells: Shape) -> Floats:
     small = (cells[0] // 2, cells[1] // 2)
     picture = blurred(scenery(rng, small), log_uniform(rng, 0.5, 12))
     picture = picture * rng.random() + 0.3 * np.exp(0.5 * smooth_noise(rng, small, 150))
-    return _polarized(rng, resized(picture, cells) * log_uniform(rng, 15, 200), rng.uniform(0.7, 1))
+    return _polarized(rng, resized(picture, cells) * log_uniform(rng, 15, 200), rng.uniform(0.8, 1))
 
 
 def _blank_where_hidden(target: Grey, glare: Grey) -> Grey:
@@ -106,6 +106,8 @@ class SimulatedPairs:
         cells = (stokes.shape[1], stokes.shape[2])
         if rng.random() < 0.3:  # shadows, and the sheen of paper that is not flat
             diffuse *= np.exp(smooth_noise(rng, self.shape, log_uniform(rng, 150, 900)) * rng.uniform(0, 0.3))
+        if rng.random() < 0.3:  # the page buckles with its film
+            diffuse *= resized(1 + scene.film.slope_x.clip(-0.5, 0.5) * rng.normal(0, 0.15), self.shape)
         if self.kind == "grey":
             stokes *= log_uniform(rng, 0.08, 1) * (scene.film.underside > 0)
             # One image gives no second opinion on its noise, so the target keeps it, and with it all detail.
@@ -117,10 +119,10 @@ class SimulatedPairs:
             if rng.random() < (0.5 if page.kind == "photo" else 0.04):
                 stokes += _veil(rng, cells)
             # Matte things polarize light a little too, and that is not glare.
-            matte = _polarized(rng, np.ones(cells, np.float32), 0.06 * rng.random() ** 2)
+            matte = _polarized(rng, np.ones(cells, np.float32), rng.uniform(0, 0.07))
             light = diffuse * sensor.through_polarizers(matte) + sensor.through_polarizers(stokes)
             light = sensor.with_noise(rng, light, noise)
-        if rng.random() < (0.1 if self.kind == "mosaic" else 0.3):  # a tone curve
+        if rng.random() < (0.35 if self.kind == "grey" or page.kind == "photo" else 0.06):  # a tone curve
             gamma = rng.uniform(0.45, 0.9)
             light, diffuse = (255 * (image.clip(0) / 255) ** gamma for image in (light, diffuse))
         glare = sensor.quantised(light)

@@ -34,8 +34,7 @@ def score(result: Pixels, pair: Pair, engine: Engine | None) -> Score:
     psnr, own = (cv2.PSNR(result, pair.target, peak) for peak in (255, max(1, int(np.ptp(pair.target)))))
     ssim = structural_similarity_index_measure(got, wanted, data_range=1.0)
     assert isinstance(ssim, torch.Tensor)
-    # UIQI has no constant to steady it: in fp32, rounding decides its value wherever an image is flat.
-    uiqi = universal_image_quality_index(got.double(), wanted.double())
+    uiqi = universal_image_quality_index(got, wanted)
     errors = reading_errors(engine, result, pair.entities) if engine and pair.entities else None
     return Score(min(psnr, _IDENTICAL_DB), min(own, _IDENTICAL_DB), float(ssim), float(uiqi), errors)
 

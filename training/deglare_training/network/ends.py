@@ -18,10 +18,12 @@ TrunkCall = Callable[[Tensor], Tensor]
 FOLD = 4
 _LEVELS = 32.0
 """Grey levels to one unit of a feature. It scales weights, not images, to save passes over memory."""
-_FREE_REMOVAL = 10.0
+_FREE_REMOVAL = 3.0
 """Grey levels that the result may lie below a block's darkest pixel with no sign of glare."""
 _REMOVAL_PER_SIGN = 8.0
-"""And this many more for each grey level by which crossed polarizers differ nearby."""
+"""And this many more for each grey level by which crossed polarizers differ there."""
+_MATTE_SIGN = 0.06
+"""They may differ by this share of the light before that is a sign of glare."""
 
 
 class FullSizeEnds(nn.Module):
@@ -90,15 +92,21 @@ class MosaicEnds(_FoldedEnds):
         self.stem_excess = nn.Conv2d(FOLD**2, config.widths[0], 1, bias=False)
         cell_of_pixel = functional.avg_pool2d(self.fold, 2) * 4
         self.register_buffer("spread", cell_of_pixel, persistent=False)
-        # I90 - I0, I45 - I135 and their negatives, as means over a block's four cells.
+        # I90 - I0, I45 - I135 and their negatives, less what a matte surface shows; means over four cells.
         signs = torch.tensor([[[1.0, 0], [0, -1]], [[0, 1], [-1, 0]]]).repeat(1, 2, 2) / 4
-        self.register_buffer("crossed", torch.cat([signs, -signs]).view(4, -1, 1, 1), persistent=False)
+        crossed = torch.cat([signs, -signs]) - _MATTE_SIGN / FOLD**2
+        self.register_buffer("crossed", crossed.view(4, -1, 1, 1), persistent=False)
 
     def floor(self, pixels: Tensor, minus_darkest: Tensor) -> Tensor:
         """The least that each block may come out as. Without it, white lettering passes for glare."""
-        sign = functional.conv2d(functional.avg_pool2d(pixels, 4), self.crossed).amax(1, keepdim=True)
-        allowed = functional.max_pool2d(sign, 5, 1, 2) * _REMOVAL_PER_SIGN + _FREE_REMOVAL
-        return -functional.max_pool2d(minus_darkest, 2) - functional.interpolate(allowed, scale_factor=4.0)
+        means = functional.avg_pool2d(pixels, 4)
+        sign = functional.conv2d(means, self.crossed).amax(1, keepdim=True).relu()
+        # Clipping hides polarization, so the middle of a glint borrows the sign of its rim.
+        clipping = ((means.amax(1, keepdim=True) - 225) / 25).clamp(0, 1)
+        sign = torch.maximum(sign, clipping * functional.max_pool2d(sign, 5, 1, 2))
+        allowed = sign * _REMOVAL_PER_SIGN + _FREE_REMOVAL
+        allowed = functional.interpolate(allowed, scale_factor=4.0, mode="bilinear")
+        return -functional.max_pool2d(minus_darkest, 2) - allowed
 
     def forward(self, image: Tensor, trunk: TrunkCall) -> Tensor:
         pixels = _blocks(image, self.fold)

@@ -10,7 +10,7 @@ _LAST_HALVING_BELOW = 1e-5
 def learning_rate(schedule: Schedule, step: int, steps: int) -> float:
     rate = schedule.learning_rate
     if schedule.decay == "linear":
-        return rate * min((step + 1) / min(_WARM_UP, steps / 4), 1, 2 * (steps - step) / steps)
+        return rate * min((step + 1) / min(_WARM_UP, steps / 4), (steps - step) / steps)
     for _ in range(step * schedule.epochs // steps // _EPOCHS_PER_HALVING):
         if rate >= _LAST_HALVING_BELOW:
             rate /= 2
