@@ -1,6 +1,7 @@
 """What a model must pass before it becomes a bundle."""
 
 from collections.abc import Mapping
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -67,7 +68,7 @@ def check_fp16_range(graph: onnx.ModelProto, kind: ModelKind, multiple: int) -> 
         "white": np.full(shape, 255, np.uint8),
         "clipped": glaring_page(shape, kind),
     }
-    for frame, peaks in zip(frames, fp16_peaks(graph, frames.values()), strict=True):
+    for frame, peaks in zip(frames, fp16_peaks(graph, [*frames.values()]), strict=True):
         for tensor, peak in peaks.items():
             if not peak <= FP16_MAX:  # true of NaN too
                 raise ModelError(
@@ -78,7 +79,7 @@ def check_fp16_range(graph: onnx.ModelProto, kind: ModelKind, multiple: int) -> 
 
 def _run(graph: onnx.ModelProto, which: Graph, frames: list[Grey]) -> list[Grey]:
     try:
-        session = open_session(graph.SerializeToString(), threads=0)
-        return [session.run(None, {INPUT: frame[None, None]})[0][0, 0] for frame in frames]
+        session_for = cache(partial(open_session, graph.SerializeToString()))
+        return [session_for(each.shape).run(None, {INPUT: each[None, None]})[0][0, 0] for each in frames]
     except Exception as error:  # onnxruntime's errors have no common base
         raise ModelError(f"the {which} graph does not run at every frame size: {error}") from error

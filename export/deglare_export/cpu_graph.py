@@ -1,5 +1,72 @@
+"""The fp32 graph, rewritten for onnxruntime on a CPU, where the time goes to passes over memory.
+
+Each rule keeps the result and saves passes. They use uint8 and fused operators as TensorRT does not allow,
+which is why a bundle has a third graph. A rule that finds nothing to match only leaves the graph slower.
+"""
+
+from typing import Any
+
+import numpy as np
 import onnx
+from onnxscript import ir
+from onnxscript.rewriter import pattern, rewrite
+
+_UINT8 = int(ir.DataType.UINT8)
 
 
 def for_cpu(model: onnx.ModelProto) -> onnx.ModelProto:
-    return model
+    rules = [_UnfoldBytes.rule(), _SumInConvolution.rule(), _DarkestByRows.rule()]
+    return rewrite(model, rules)
+
+
+def _constant(op: Any, value: Any, dtype: type = np.int64) -> Any:
+    return op.Constant(value=ir.tensor(np.array(value, dtype)))
+
+
+class _UnfoldBytes(pattern.RewriteRuleClassBase):
+    """Clamp, round and cast in one pass, and only then unfold: moving bytes is twenty times faster."""
+
+    def pattern(self, op: Any, blocks: Any, side: Any) -> Any:
+        image = op.DepthToSpace(blocks, blocksize=side, _allow_other_attributes=True)
+        return op.Cast(op.Round(op.Clip(image, 0.0, 255.0)), to=_UINT8)
+
+    def rewrite(self, op: Any, blocks: Any, side: Any) -> Any:
+        size = side.as_int()
+        levels = op.QuantizeLinear(blocks, _constant(op, 1, np.float32), _constant(op, 0, np.uint8))
+        sides = op.Shape(blocks, start=2)
+        # Two swaps that each have a fast path. Dropping the batch between them stops their being merged.
+        by_block = op.Transpose(levels, perm=[0, 2, 3, 1])
+        by_block = op.Reshape(by_block, op.Concat(sides, _constant(op, [size, size]), axis=0))
+        rows = op.Transpose(by_block, perm=[0, 2, 1, 3])
+        sides = op.Mul(sides, _constant(op, size))
+        return op.Reshape(rows, op.Concat(_constant(op, [1, 1]), sides, axis=0))
+
+
+class _SumInConvolution(pattern.RewriteRuleClassBase):
+    """After a sum, onnxruntime fuses no leaky ReLU, and leaves its blocked layout to run one."""
+
+    def pattern(self, op: Any, other: Any, x: Any, weights: Any, slope: Any) -> Any:
+        convolved = op.Conv(x, weights, _outputs=["convolved"])
+        return op.LeakyRelu(op.Add(other, convolved), alpha=slope)
+
+    def rewrite(self, op: Any, other: Any, x: Any, weights: Any, slope: Any, convolved: Any) -> Any:
+        bias = _constant(op, np.zeros(weights.shape[0]), np.float32)
+        return op.FusedConv(
+            *(x, weights, bias, other),
+            **convolved.producer().attributes,
+            activation="LeakyRelu",
+            activation_params=[slope.as_float()],
+            _domain="com.microsoft",
+        )
+
+
+class _DarkestByRows(pattern.RewriteRuleClassBase):
+    """Pooling one channel is slow, so first halve the image by comparing whole rows, which is fast."""
+
+    def pattern(self, op: Any, image: Any) -> Any:
+        return op.MaxPool(op.Neg(image), kernel_shape=[2, 2], strides=[2, 2], pads=[0, 0, 0, 0])
+
+    def rewrite(self, op: Any, image: Any) -> Any:
+        shape = op.Concat(op.Shape(image, end=2), _constant(op, [-1, 2]), op.Shape(image, start=3), axis=0)
+        rows = op.ReduceMin(op.Reshape(image, shape), axes=[3], keepdims=0)
+        return op.MaxPool(op.Neg(rows), kernel_shape=[1, 2], strides=[1, 2])

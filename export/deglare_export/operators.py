@@ -14,8 +14,8 @@ from deglare.errors import ModelError
 SUPPORTED = frozenset({
     "Conv", "ConvTranspose", "MatMul", "Gemm", "LSTM", "BatchNormalization", "Softmax",
     "Relu", "LeakyRelu", "PRelu", "Elu", "Sigmoid", "HardSigmoid", "Tanh", "Softplus", "Clip", "Round",
-    "Add", "Sub", "Mul", "Div", "Neg", "Abs", "Min", "Max", "Pow", "Sqrt", "Reciprocal", "Exp", "Log", "Floor",
-    "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Equal", "Not", "And", "Or", "Where",
+    "Add", "Sub", "Mul", "Div", "Neg", "Abs", "Min", "Max", "Pow", "Sqrt", "Reciprocal", "Exp", "Log",
+    "Floor", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Equal", "Not", "And", "Or", "Where",
     "ReduceMean", "ReduceSum", "ReduceMax", "ReduceMin", "AveragePool", "MaxPool", "GlobalAveragePool",
     "Resize", "DepthToSpace", "SpaceToDepth", "Pad", "Concat", "Split", "Slice", "Gather", "Expand", "Tile",
     "Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze", "Shape",

@@ -1,7 +1,7 @@
 """Looking inside a graph while onnxruntime runs it: tensors' sizes, for its cost, and their ranges."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,7 +42,7 @@ def cost(model: onnx.ModelProto, multiple: int) -> Cost:
     return Cost(round(2 * products / 1e9, 3), steps)
 
 
-def fp16_peaks(model: onnx.ModelProto, frames: Iterable[Grey]) -> list[dict[str, float]]:
+def fp16_peaks(model: onnx.ModelProto, frames: Sequence[Grey]) -> list[dict[str, float]]:
     """For each frame, the largest magnitude in each fp16 tensor, in the order in which they are computed.
 
     On a CPU onnxruntime computes in fp32, so an overflow shows here and not in the graph's output.
@@ -57,9 +57,11 @@ def fp16_peaks(model: onnx.ModelProto, frames: Iterable[Grey]) -> list[dict[str,
 
 
 def _watch(
-    model: onnx.ModelProto, names: Iterable[str], chain: list[str], frames: Iterable[Grey]
+    model: onnx.ModelProto, names: Collection[str], chain: list[str], frames: Sequence[Grey]
 ) -> list[dict[str, np.ndarray]]:
     """For each frame, what the operators in `chain` make of each named tensor."""
+    if not names:
+        return [{} for _ in frames]
     watched = onnx.ModelProto()
     watched.CopyFrom(model)
     ends = {}
@@ -70,6 +72,6 @@ def _watch(
             end += "/watched"
         watched.graph.output.append(helper.make_empty_tensor_value_info(end))
         ends[name] = end
-    session = open_session(watched.SerializeToString(), threads=0)
-    runs = (session.run([*ends.values()], {INPUT: frame[None, None]}) if ends else [] for frame in frames)
+    session = open_session(watched.SerializeToString(), frames[0].shape)
+    runs = (session.run([*ends.values()], {INPUT: frame[None, None]}) for frame in frames)
     return [dict(zip(ends, values, strict=True)) for values in runs]

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from deglare.errors import ModelError
 from deglare.frames import Grey
-from deglare.inference.bundle import INPUT, OUTPUT
+from deglare.inference.bundle import INPUT, OUTPUT, SIDES
 
 OPSET = 17
 
@@ -21,7 +21,8 @@ class EightBit(nn.Module):
 
     def __init__(self, network: nn.Module, dtype: torch.dtype = torch.float32) -> None:
         super().__init__()
-        self.network = copy.deepcopy(network).to(dtype, memory_format=torch.contiguous_format)
+        self.network = copy.deepcopy(network).to(dtype)
+        self.network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
         self.dtype = dtype
         self.eval()
 
@@ -36,7 +37,7 @@ class EightBit(nn.Module):
 def trace(network: EightBit, multiple: int) -> onnx.ModelProto:
     """What the network computes in fp32 whatever its input's type, such as its statistics, stays in fp32."""
     example = torch.zeros(1, 1, 5 * multiple, 7 * multiple, dtype=torch.uint8)
-    free = {2: "height", 3: "width"}
+    free = dict(enumerate(SIDES, start=2))
     file = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that a size may have been frozen, which the checks would catch
@@ -54,7 +55,4 @@ def trace(network: EightBit, multiple: int) -> onnx.ModelProto:
             )
         except RuntimeError as error:
             raise ModelError(f"torch cannot export the network: {str(error).splitlines()[0]}") from error
-    model = onnxscript.optimizer.optimize(onnx.load_from_string(file.getvalue()))
-    for index, side in enumerate((1, 1)):
-        model.graph.output[0].type.tensor_type.shape.dim[index].dim_value = side
-    return model
+    return onnxscript.optimizer.optimize(onnx.load_from_string(file.getvalue()))

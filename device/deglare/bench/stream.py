@@ -44,7 +44,7 @@ class Stream:
 def measure_stream(
     broker_url: str, settings: Settings, arguments: Sequence[str], engines: Path, seconds: float
 ) -> Stream:
-    """`arguments` go to `deglare run`. The daemon shares nothing with a real one but the folder of engines."""
+    """`arguments` go to `deglare run`. The daemon shares only the folder of engines with a real one."""
     with _daemon(broker_url, settings, arguments, engines) as daemon, Kiosk(broker_url) as kiosk:
         frames = _frames(kiosk, daemon)
         for _ in range(WARM_UP_FRAMES):

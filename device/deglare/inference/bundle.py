@@ -30,6 +30,8 @@ GOLDEN_OUTPUT = "golden-output.png"
 GRAPHS: dict[Graph, str] = {"fp32": "fp32.onnx", "fp16": "fp16.onnx", "cpu": "cpu.onnx"}
 INPUT, OUTPUT = "frame", "clean"
 """Every graph's tensors: uint8, (1, 1, height, width)."""
+SIDES = "height", "width"
+"""The names of their two free dimensions."""
 
 
 class Manifest(BaseModel):

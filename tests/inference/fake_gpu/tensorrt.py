@@ -7,6 +7,7 @@ this, can use nothing that they lack.
 import enum
 import math
 import pickle
+from functools import cache
 from types import SimpleNamespace
 
 import onnx
@@ -116,12 +117,12 @@ class Runtime:
         )  # damage raises, as the real one may crash
         if _fails("deserialize_cuda_engine") or (version, gpu) != (__version__, _gpu.name):
             return None
-        return ICudaEngine(open_session(graph, threads=1), shapes)
+        return ICudaEngine(graph, shapes)
 
 
 class ICudaEngine:
-    def __init__(self, session, shapes):
-        self._session, self._shapes = session, shapes
+    def __init__(self, graph, shapes):
+        self._session, self._shapes = cache(lambda shape: open_session(graph, shape[2:])), shapes
 
     def create_execution_context(self):
         _call()
@@ -153,7 +154,9 @@ class IExecutionContext:
 
         def run():
             frame = _gpu.memory[source][: math.prod(shape)].reshape(shape)
-            _gpu.memory[target][: frame.size] = self._engine._session.run(None, {"frame": frame})[0].ravel()
+            _gpu.memory[target][: frame.size] = (
+                self._engine._session(shape).run(None, {"frame": frame})[0].ravel()
+            )
             _gpu.done.append(("infer", self._running.pop()))
 
         self._running.append(stream_handle)
