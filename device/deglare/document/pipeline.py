@@ -83,7 +83,7 @@ def _finish(
     crop = Crop(corners, scale)
     hidden = bool(blind.any())
     faults: dict[Reason, bool] = {
-        "glare": hidden and verdict.hidden_ink(raw, blind, flat, paper, corners) > verdict.MOST_HIDDEN_INK,
+        "glare": hidden and verdict.hidden_ink(raw, blind, flat, lightest, corners) > verdict.MOST_HIDDEN_INK,
         "blur": verdict.is_blurred(view),
         "too_dark": lightest < verdict.TOO_DARK,
         "cut_off": page is not None and page.cut_off,

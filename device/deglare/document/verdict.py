@@ -64,8 +64,8 @@ def _slopes(image: np.ndarray, down: int, across: int) -> np.ndarray:
     return np.abs(ahead.astype(np.int16) - behind)
 
 
-def hidden_ink(raw: Grey, blind: Grey, flat: Grey, paper: Floats, corners: np.ndarray) -> float:
-    """An estimate, in pixels, of the ink under the blind regions. All five are in the frame's geometry.
+def hidden_ink(raw: Grey, blind: Grey, flat: Grey, paper: float, corners: np.ndarray) -> float:
+    """An estimate, in pixels, of the ink under the blind regions. `paper` is its usual level in `raw`.
 
     Glare that only just clips the paper still lets ink show. So a blind region hides ink only where, going by
     how steeply the glare rises at its rim, it clips ink too.
@@ -76,7 +76,7 @@ def hidden_ink(raw: Grey, blind: Grey, flat: Grey, paper: Floats, corners: np.nd
     rim = ((outside > 0) & (outside < 3.5)).astype(np.float32)
     headroom = 255 - cv2.morphologyEx(cell_min(raw), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
     steepness = _spread(headroom / np.maximum(outside, 1), rim, 4)
-    deep = steepness * depth > _INK_CONTRAST * enlarge(paper, lost.shape)
+    deep = steepness * depth > _INK_CONTRAST * paper
 
     page = cv2.erode(inside(lost.shape, corners / 2), np.ones((9, 9), np.uint8))
     ink = shrink(whole_cells(flat) < 0.65 * PAPER, 2)
