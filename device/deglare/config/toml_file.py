@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -56,5 +56,5 @@ def _explain_one(error: ErrorDetails, known: list[str]) -> str:
 def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
     for name, field in model.model_fields.items():
         yield prefix + name
-        if field.annotation and hasattr(field.annotation, "model_fields"):
-            yield from _keys(field.annotation, f"{prefix}{name}.")
+        if hasattr(field.annotation, "model_fields"):
+            yield from _keys(cast(type[BaseModel], field.annotation), f"{prefix}{name}.")

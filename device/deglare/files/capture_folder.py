@@ -48,7 +48,7 @@ class _SensorEntry(_Entry):
         return layout
 
 
-class _Manifest(_Entry):
+class Manifest(_Entry):
     format: Literal[1]
     document_id: str | None = None
     dpi: Annotated[float, Field(ge=10, le=10_000)] | None = None
@@ -62,7 +62,7 @@ def is_capture_folder(path: Path) -> bool:
 
 
 def read_capture(folder: Path) -> Capture:
-    manifest = _read_manifest(folder / MANIFEST)
+    manifest = read_manifest(folder / MANIFEST)
     images: list[Raw] = []
     for entry in manifest.frames:
         images.append(_read_frame(folder, entry.file))
@@ -94,7 +94,7 @@ def read_capture(folder: Path) -> Capture:
 def write_capture(folder: Path, capture: Capture) -> None:
     """The folder appears whole or not at all. It must not hold anything yet."""
     names = _file_names(capture)
-    manifest = _Manifest(
+    manifest = Manifest(
         format=1,
         document_id=capture.document_id,
         dpi=capture.dpi,
@@ -118,7 +118,7 @@ def write_capture(folder: Path, capture: Capture) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _read_manifest(path: Path) -> _Manifest:
+def read_manifest(path: Path) -> Manifest:
     try:
         content = json.loads(path.read_bytes())  # from bytes, so that a BOM or UTF-16 is understood
     except OSError as error:
@@ -131,7 +131,7 @@ def _read_manifest(path: Path) -> _Manifest:
     if isinstance(version, int) and version > FORMAT:
         raise InputError(f"{path}: format {version} is newer than this release reads; upgrade Deglare")
     try:
-        return _Manifest.model_validate(content)
+        return Manifest.model_validate(content)
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(

@@ -54,15 +54,15 @@ def fuse_exposures(exposures: Exposures, capture: Capture) -> Fused:
     )
 
 
-def training_pairs(capture: Capture) -> list[TrainingPair]:
-    """Each lit frame with its target. None come of a lone frame, or of a document that moved."""
+def training_pairs(capture: Capture, which: slice = slice(None)) -> list[TrainingPair]:
+    """Lit frames with their targets. None come of a lone frame, or of a document that moved."""
     exposures = Exposures.of(capture)
     if len(exposures.lit) < 2 or align(exposures) is not exposures:
         return []
     crop = tuple(slice(side) for side in capture.frames[0].pixels.shape)
     shading = fit_shading(exposures, capture.calibration, capture.sensor.kind == "polarized")
     pairs = []
-    for exposure, share in zip(exposures.lit, shading.lit, strict=True):
+    for exposure, share in zip(exposures.lit[which], shading.lit[which], strict=True):
         mixed = blend(exposures, shading, (share + shading.room) * exposure.sensitivity)
         doubtful = cv2.dilate(mixed.unseen | (mixed.mosaic >= CLIPPED), _SQUARE, iterations=2)
         frame = np.ascontiguousarray(exposure.grey[crop])

@@ -32,7 +32,7 @@ def _sides(pair: Pair, height: int, width: int) -> list[tuple[int, int]]:
 
 def _turned(rng: Generator, crop: np.ndarray) -> np.ndarray:
     """Flip and transpose. Crossed polarizers stay diagonal neighbours, so a mosaic stays a possible one."""
-    crop = np.flip(crop, [axis for axis in (2, 3) if rng.random() < 0.5])
+    crop = np.flip(crop, tuple(axis for axis in (2, 3) if rng.random() < 0.5))
     return crop.swapaxes(2, 3) if rng.random() < 0.5 else crop
 
 

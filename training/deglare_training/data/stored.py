@@ -10,7 +10,7 @@ import numpy as np
 from deglare.errors import InputError
 from deglare.files.capture_folder import read_capture
 from deglare.files.images import open_image
-from deglare.imaging.fusion import training_pair
+from deglare.imaging.fusion import training_pairs
 from deglare.imaging.mosaic import intensity
 from deglare.imaging.photo import Photo
 from deglare_training.apply import apply_network
@@ -71,9 +71,10 @@ def _captured(item: Item, wanted: Input) -> tuple[Pixels, Pixels]:
     polarized = capture.sensor.kind == "polarized"
     if wanted == "mosaic" and not polarized:
         raise InputError(f"{item.glare}: its camera has no polarizers; it suits the grey model")
-    pair = training_pair(capture, item.frame)
-    if pair is None:
+    pairs = training_pairs(capture, slice(item.frame, item.frame + 1))
+    if not pairs:
         raise InputError(f"{item.glare}: the document moved during the sequence")
+    (pair,) = pairs
     # The fused image is a mosaic still, so the shipped network finishes it, as it does on the kiosk.
     finished = apply_network(_finisher(), pair.target) if polarized else pair.target
     # Where no frame saw the page, the target is what the frame saw: nothing is to be made up there.

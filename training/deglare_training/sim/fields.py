@@ -19,7 +19,7 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 
 
 def pick(rng: Generator, options: Sequence[T]) -> T:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def resized(image: np.ndarray, shape: Shape, interpolation: int = cv2.INTER_LINEAR) -> Floats:

@@ -37,7 +37,7 @@ class Film:
         c, s = np.cos(2 * self.axis), np.sin(2 * self.axis)
         # A retarder keeps the part along its axis, and turns the part across it into circular light.
         lost = (s2 * c - s1 * s) * (self.underside * (1 - self.coherence * np.cos(self.retardance)))
-        return s1 + lost * s, s2 - lost * c
+        return np.add(s1, lost * s, dtype=np.float32), np.subtract(s2, lost * c, dtype=np.float32)
 
 
 def _waves(rng: Generator, shape: Shape, scale: float, slope: float) -> list[Floats]:

@@ -66,7 +66,7 @@ def handwriting(rng: Generator, shape: Shape) -> Floats:
     words = np.array_split((points * 16).astype(np.int32), rng.integers(1, 4))
     strokes = [word[: len(word) * 9 // 10] for word in words]
     cv2.polylines(ink, strokes, False, (rng.uniform(20, 130),), max(1, height // 30), cv2.LINE_AA, 4)
-    return ink.astype(np.float32) / 255
+    return np.divide(ink, 255, dtype=np.float32)
 
 
 def guilloche(rng: Generator, shape: Shape) -> Floats:

@@ -17,7 +17,8 @@ _BEST_PSNR = 50.0
 
 def validate(network: HighlightRNet, pairs: Sequence[Pair]) -> tuple[float, list[Pixels]]:
     """The mean PSNR, and a few strips of input, result and target."""
-    scores, pictures = [], []
+    scores: list[float] = []
+    pictures: list[Pixels] = []
     for pair in pairs:
         result = apply_network(network, pair.glare)
         scores.append(min(cv2.PSNR(result, pair.target), _BEST_PSNR))
