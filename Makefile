@@ -11,6 +11,9 @@ demo: .venv-demo/ready  ## the whole product on simulated documents
 test: setup
 	$(PYTEST) $(ARGS)
 
+test-gpu: .venv-gpu/ready  ## TensorRT on this machine's GPU; on a Jetson, after install.sh
+	.venv-gpu/bin/python -m pytest -m gpu tests/gpu $(ARGS)
+
 lint: setup
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
@@ -30,6 +33,10 @@ programs:
 
 .venv/ready: pyproject.toml | programs
 	scripts/environment.sh $(PYTHON) .venv dev
+	touch $@
+
+.venv-gpu/ready: pyproject.toml
+	scripts/environment.sh $(PYTHON) .venv-gpu gpu
 	touch $@
 
 .venv-demo/ready: pyproject.toml

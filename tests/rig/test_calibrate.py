@@ -14,7 +14,7 @@ from deglare.control.client import request
 from deglare.errors import CameraError, ConfigError, InputError
 from deglare.frames import SENSOR_SHAPE, SONY_LAYOUT, Frame, Sensor
 from deglare.rig import chart, measure
-from tests.rig.helpers import deglare
+from tests.support.command import deglare
 from tests.support.virtual_camera import Knob, VirtualCamera, Wiring
 
 HOT, DEAD = (31, 40), (200, 151)

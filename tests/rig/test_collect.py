@@ -9,10 +9,11 @@ from deglare.errors import InputError
 from deglare.files.capture_folder import read_capture
 from deglare.files.images import read_image
 from deglare.imaging.fusion import training_pairs
+from deglare.inference.bundle import read_bundle
 from deglare.rig import pairs
 from deglare.rig.collect import Collection, Rejected
 from deglare_training.sim.scene import random_scene
-from tests.rig.helpers import deglare
+from tests.support.command import deglare
 from tests.support.virtual_camera import VirtualCamera, Wiring
 
 SHAPE = (512, 612)
@@ -109,3 +110,10 @@ def test_collect_then_train_then_export(tmp_path, monkeypatch, running, capture)
     first, again, other = (read_capture(folder) for folder in sorted(out.iterdir()))
     assert first.document_id == again.document_id != other.document_id
     assert [frame.lights for frame in first.frames] == [(0, 1, 2, 3), (), (0,), (1,), (2,), (3,)]
+
+    run, bundle = tmp_path / "run", tmp_path / "site.deglare"
+    trained = deglare("train", "fine-tune", "--data", out, "--steps", 2, "-o", run)
+    assert trained.returncode == 0 and "skipped" not in trained.stderr, trained.stderr
+    exported = deglare("export", run / "best.safetensors", "-o", bundle)
+    assert exported.returncode == 0, exported.stderr
+    assert read_bundle(bundle).manifest.training["recipe"]["data"] == [str(out)]

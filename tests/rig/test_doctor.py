@@ -4,7 +4,7 @@ from deglare.config.load import load_config
 from deglare.rig import doctor
 from deglare.rig.access import open_rig
 from tests.camera.helpers import camera_processes
-from tests.rig.helpers import deglare
+from tests.support.command import deglare
 from tests.support.mosquitto import free_port, wait_for
 from tests.support.virtual_camera import Fault, Knob, VirtualCamera
 
