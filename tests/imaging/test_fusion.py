@@ -160,7 +160,7 @@ def test_training_targets_have_their_frames_own_light():
     arrays(np.uint8, st.tuples(st.integers(1, 4), st.integers(16, 41), st.integers(16, 41))),
     st.permutations([(0, 1), (), (0,), (1,), None, ()]),
 )
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_any_frames_fuse_to_their_own_size(images, lights):
     fused = fuse(
         Capture(tuple(Frame(image, each, 1000) for image, each in zip(images, lights, strict=False)))

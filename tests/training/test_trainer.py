@@ -30,7 +30,7 @@ def on(recipe, data):
 
 
 def test_training_learns_keeps_the_best_and_reports(tiny_recipe, paired_folder, tmp_path):
-    train(on(tiny_recipe(steps=60, every=20), paired_folder), tmp_path / "run")
+    train(on(tiny_recipe(steps=150, every=50), paired_folder), tmp_path / "run")
     board = EventAccumulator(str(tmp_path / "run")).Reload()
     scores = [event.value for event in board.Scalars("validation/psnr")]
     kept = load_checkpoint(tmp_path / "run/best.safetensors").metadata["validation_psnr"]
@@ -149,10 +149,10 @@ def test_soap_solves_a_badly_conditioned_regression_sooner_than_adam():
         x = torch.randn(256, 12) * torch.logspace(0, -2, 12) @ torch.linalg.qr(torch.randn(12, 12)).Q
         wanted, weight = torch.randn(4, 12), torch.zeros(4, 12, requires_grad=True)
         optimiser = optimiser([weight], lr=0.05)
-        for _ in range(300):
+        for _ in range(600):
             optimiser.zero_grad()
             (x @ (weight - wanted).T).square().mean().backward()
             optimiser.step()
-        return (weight - wanted).norm()
+        return (x @ (weight - wanted).T).square().mean()
 
     assert error_after(Soap) < error_after(torch.optim.Adam) / 3

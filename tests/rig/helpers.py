@@ -1,7 +1,0 @@
-import subprocess
-import sys
-
-
-def deglare(*arguments, typed=""):
-    command = [sys.executable, "-m", "deglare", *map(str, arguments)]
-    return subprocess.run(command, input=typed, capture_output=True, text=True, check=False)
