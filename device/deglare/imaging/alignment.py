@@ -30,7 +30,11 @@ def align(exposures: Exposures) -> Exposures | None:
         lit.append(exposure if movement is None else _undo(exposure, movement, points))
     aligned = exposures if lit == exposures.lit else replace(exposures, lit=lit)
     banks = aligned.banks_of(lit[0]) if aligned.timed else None
-    return aligned if (_adds_up(lit[0], banks, aligned.dark) if banks else not lost) else None
+    if _adds_up(lit[0], banks, aligned.dark) if banks else not lost:
+        return aligned
+    # Glare on sparse print can pull the features half a pixel although nothing moved.
+    as_taken = exposures.banks_of(lit[0]) if banks and aligned is not exposures else None
+    return exposures if as_taken and _adds_up(lit[0], as_taken, exposures.dark) else None
 
 
 def _texture(exposure: Exposure) -> Grey:

@@ -13,23 +13,28 @@ from deglare_training.data.pairs import Pair
 from deglare_training.sim import sensor
 from deglare_training.sim.fields import Shape, blurred, log_uniform, pick, resized, smooth_noise
 from deglare_training.sim.pages import PAGE_KINDS
+from deglare_training.sim.photo import as_photo, as_scan, reversed_out
 from deglare_training.sim.pictures import scenery
 from deglare_training.sim.scene import Scene, stage
 from deglare_training.sim.sheet import Page
 
-_KINDS = ("form",) * 5 + ("letter",) * 6 + ("photo",) * 4 + ("dark",) * 2 + ("label", "card", "passport")
+_SMALL = ("label", "card", "passport")
+_PAGES = {
+    "mosaic": ("form",) * 5 + ("letter",) * 6 + ("photo",) * 4 + ("dark",) * 2 + _SMALL,
+    "grey": ("form",) * 9 + ("letter",) * 9 + ("photo",) * 4 + ("dark",) + _SMALL,
+}
 _FILMS = {
     "mosaic": ("none", "none", "flat", "wavy", "wavy", "wavy", "creased", "creased", "creased", "frosted"),
-    "grey": ("none", "none", "none", "wavy", "creased", "creased", "creased", "creased", "frosted"),
+    "grey": ("none",) * 2 + ("creased",) * 8 + ("wavy", "frosted"),
 }
 _PAIRS_PER_PAGE = 4
 _PAGES_IN_USE = 24
 
 
 @lru_cache(maxsize=2 * _PAGES_IN_USE)
-def _page(seed: int, number: int) -> Page:
+def _page(model: ModelKind, seed: int, number: int) -> Page:
     rng = np.random.default_rng([seed, number, 1])
-    kind = pick(rng, _KINDS)
+    kind = pick(rng, _PAGES[model])
     return PAGE_KINDS[kind](rng, {"photo": 130, "card": 400, "passport": 300}.get(kind, 220))
 
 
@@ -43,25 +48,28 @@ def _window(rng: Generator, page: Page, shape: Shape, zoom: float) -> np.ndarray
 
 
 def _scene(rng: Generator, page: Page, shape: Shape, kind: ModelKind) -> Scene:
-    zoom = log_uniform(rng, 0.6, 1.5) if kind == "mosaic" else log_uniform(rng, 0.3, 1.3)
-    if zoom < 0.6:  # warping alone would alias the type
-        page = replace(page, pixels=blurred(page.pixels, 0.35 / zoom).astype(np.uint8))
+    zoom = log_uniform(rng, 0.6, 1.5 if kind == "mosaic" else 1.1)
+    if kind == "grey" and rng.random() < 0.18:
+        page = reversed_out(rng, page)
     left, top = rng.uniform(-1, 0, 2)
     scene = stage(
         rng,
         page,
         _window(rng, page, shape, zoom),
         shape,
-        pick(rng, _FILMS[kind]),
+        # In one image a picture's own highlights look like glare, so there the model is to do nothing.
+        "none" if (kind, page.kind) == ("grey", "photo") else pick(rng, _FILMS[kind]),
         view=(left, top, left + 1, top + 1),
         banks=pick(rng, (1, 2, 4, 4, 4)),
         ceiling_lamp=rng.random() < 0.2,
         platen=log_uniform(rng, 0.015, 0.12) if rng.random() < 0.8 else rng.uniform(0.1, 1),
         blur=log_uniform(rng, 0.4, 1.4),
     )
+    if kind == "grey" and rng.random() < 0.12:  # a phone exposes paper to white
+        return replace(scene, level=rng.uniform(210, 340))
     if page.kind in ("photo", "dark") or rng.random() < 0.25:
         return replace(scene, level=log_uniform(rng, 45, 420 if page.kind in ("photo", "dark") else 260))
-    return replace(scene, level=rng.uniform(70, 190) if kind == "mosaic" else rng.uniform(50, 190))
+    return replace(scene, level=rng.uniform(70, 190) if kind == "mosaic" else log_uniform(rng, 45, 210))
 
 
 def _polarized(rng: Generator, s0: Floats, degree: float) -> Floats:
@@ -76,6 +84,20 @@ def _veil(rng: Generator, cells: Shape) -> Floats:
     picture = blurred(scenery(rng, small), log_uniform(rng, 0.5, 12))
     picture = picture * rng.random() + 0.3 * np.exp(0.5 * smooth_noise(rng, small, 150))
     return _polarized(rng, resized(picture, cells) * log_uniform(rng, 15, 200), rng.uniform(0.8, 1))
+
+
+def _as_mosaic(rng: Generator, scene: Scene, diffuse: Floats, noise: float) -> tuple[Floats, Floats]:
+    """The light on the sensor, and its target."""
+    stokes = scene.glare()
+    cells = (stokes.shape[1], stokes.shape[2])
+    if rng.random() < 0.2:  # as fusion leaves it: little glare, and several frames' worth of light
+        stokes, noise = stokes * log_uniform(rng, 0.01, 0.3), noise * 0.6
+    if rng.random() < (0.5 if scene.page.kind == "photo" else 0.04):
+        stokes += _veil(rng, cells)
+    # Matte things polarize light a little too, and that is not glare.
+    matte = _polarized(rng, np.ones(cells, np.float32), rng.uniform(0, 0.07))
+    light = diffuse * sensor.through_polarizers(matte) + sensor.through_polarizers(stokes)
+    return sensor.with_noise(rng, light, noise), diffuse
 
 
 def _blank_where_hidden(target: Grey, glare: Grey) -> Grey:
@@ -100,28 +122,17 @@ class SimulatedPairs:
     def pair(self, index: int) -> Pair:
         rng = np.random.default_rng([self.seed, index])
         # Setting type costs more than lighting it, so neighbouring pairs share a few pages.
-        page = _page(self.seed, index // _PAIRS_PER_PAGE + int(rng.integers(_PAGES_IN_USE)))
+        page = _page(self.kind, self.seed, index // _PAIRS_PER_PAGE + int(rng.integers(_PAGES_IN_USE)))
+        if self.kind == "grey" and rng.random() < 0.14:
+            scan = as_scan(rng, page)[: self.shape[0], : self.shape[1]]
+            return Pair(f"simulated-{index}", scan, scan)
         scene = _scene(rng, page, self.shape, self.kind)
-        diffuse, stokes, noise = scene.diffuse(), scene.glare(), log_uniform(rng, 0.5, 2)
-        cells = (stokes.shape[1], stokes.shape[2])
+        diffuse, noise = scene.diffuse(), log_uniform(rng, 0.5, 2)
         if rng.random() < 0.3:  # shadows, and the sheen of paper that is not flat
             diffuse *= np.exp(smooth_noise(rng, self.shape, log_uniform(rng, 150, 900)) * rng.uniform(0, 0.3))
         if rng.random() < 0.3:  # the page buckles with its film
             diffuse *= resized(1 + scene.film.slope_x.clip(-0.5, 0.5) * rng.normal(0, 0.15), self.shape)
-        if self.kind == "grey":
-            stokes *= log_uniform(rng, 0.08, 1) * (scene.film.underside > 0)
-            # One image gives no second opinion on its noise, so the target keeps it, and with it all detail.
-            diffuse = sensor.with_noise(rng, diffuse, noise * rng.random())
-            light = diffuse + sensor.without_polarizers(stokes)
-        else:
-            if rng.random() < 0.2:  # as fusion leaves it: little glare, and several frames' worth of light
-                stokes, noise = stokes * log_uniform(rng, 0.01, 0.3), noise * 0.6
-            if rng.random() < (0.5 if page.kind == "photo" else 0.04):
-                stokes += _veil(rng, cells)
-            # Matte things polarize light a little too, and that is not glare.
-            matte = _polarized(rng, np.ones(cells, np.float32), rng.uniform(0, 0.07))
-            light = diffuse * sensor.through_polarizers(matte) + sensor.through_polarizers(stokes)
-            light = sensor.with_noise(rng, light, noise)
+        light, diffuse = (_as_mosaic if self.kind == "mosaic" else as_photo)(rng, scene, diffuse, noise)
         if rng.random() < (0.35 if self.kind == "grey" or page.kind == "photo" else 0.06):  # a tone curve
             gamma = rng.uniform(0.45, 0.9)
             light, diffuse = (255 * (image.clip(0) / 255) ** gamma for image in (light, diffuse))

@@ -133,4 +133,6 @@ class PhotoEnds(_FoldedEnds):
         features = trunk(functional.leaky_relu(self.enter(image), SLOPE))
         excess = (_blocks(image, self.above_mean) + _scaled(self.level, features, _LEVELS)).relu()
         correction = excess * self.keep(features) + _scaled(self.shift, features, _LEVELS)
-        return functional.pixel_shuffle(self.mend(_blocks(image, self.fold) + correction, features), FOLD)
+        pixels = _blocks(image, self.fold)
+        # Glare only adds light, so no pixel comes out brighter than it went in.
+        return functional.pixel_shuffle(torch.minimum(self.mend(pixels + correction, features), pixels), FOLD)
