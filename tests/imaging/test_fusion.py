@@ -9,6 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 from deglare.calibration import Bank, Calibration
 from deglare.frames import Capture, Frame, Sensor
+from deglare.imaging import alignment
 from deglare.imaging.fusion import fuse, training_pairs
 from deglare.imaging.mosaic import intensity
 from tests.document.scenes import HALF, on_page, psnr, scene, sequence
@@ -154,6 +155,12 @@ def test_training_targets_have_their_frames_own_light():
         assert np.array_equal(pair.frame, frame.pixels)
         assert pair.valid.mean() > 0.99
         assert np.abs(cv2.blur(pair.target, (4, 4)) - wanted)[on_page(HALF, truth.corners)].mean() < 2
+
+
+def test_a_still_page_is_not_called_moved_when_tracking_is_misled(monkeypatch):
+    capture = sequence(1, kind="form", film="wavy")
+    monkeypatch.setattr(alignment, "_track", lambda *_: np.array([[1.0, 0, 1.5], [0, 1, 0]]))
+    assert not fuse(capture).moved
 
 
 @given(

@@ -52,7 +52,7 @@ def test_the_kiosks_package_imports_nothing_of_the_workstations():
 def test_clean_and_demo_work_in_a_new_environment(tmp_path, wheel, source):
     programs = tmp_path / "environment/bin"
     subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
-    url = wheel.as_uri() if source == "wheel" else f"git+{PROJECT.as_uri()}"
+    url = wheel.as_uri() if source == "wheel" else f"git+file://localhost{PROJECT}"
     subprocess.run([programs / "pip", "install", "-q", f"deglare[demo] @ {url}"], check=True)
     assert not list(programs.parent.glob("lib/*/site-packages/torch"))
 

@@ -17,7 +17,7 @@ from deglare.rig import chart, measure
 from tests.support.command import deglare
 from tests.support.virtual_camera import Knob, VirtualCamera, Wiring
 
-HOT, DEAD = (31, 40), (200, 151)
+HOT, DEAD = (31, 40), (200, 351)  # the dead one lies under the sheet at either size
 K1, WIDTH_MM = -0.04, 200
 
 

@@ -40,7 +40,7 @@ def process(capture: Capture, clean: Cleaner) -> Document:
     screen = screen_image(exposures, capture.sensor.kind == "polarized")
     if screen is not None:
         frame = np.ascontiguousarray(screen[:height, :width])
-        return replace(_finish(frame, frame, np.zeros_like(frame), dpi, lens), screen=True)
+        return _finish(frame, frame, np.zeros_like(frame), dpi, lens, screen=True)
 
     fused = fuse_exposures(exposures, capture)
     del exposures  # a sequence's working copies are large
@@ -64,12 +64,15 @@ def _finish(
     dpi: float | None,
     lens: Lens | None = None,
     platen: Floats | None = None,
+    screen: bool = False,
 ) -> Document:
     frame = undistort(clean, lens)
     raw, blind = (undistort(image, lens, cv2.INTER_NEAREST) for image in (raw, blind))
     page = find_page(frame, platen)
     if page is None and not shows_print(frame, platen):
-        return Document(clean, None, reasons=("glare" if blind.mean() > 0.02 else "no_document",))
+        return Document(
+            clean, None, reasons=("glare" if blind.mean() > 0.02 else "no_document",), screen=screen
+        )
     corners = from_top_left(page.corners) if page else frame_corners(frame.shape)
 
     paper, lightest = paper_level(frame, corners)
@@ -84,7 +87,8 @@ def _finish(
     hidden = bool(blind.any())
     faults: dict[Reason, bool] = {
         "glare": hidden and verdict.hidden_ink(raw, blind, flat, lightest, corners) > verdict.MOST_HIDDEN_INK,
-        "blur": verdict.is_blurred(view),
+        # A screen's light is polarized, so the sensor resolves it by cells, not by pixels.
+        "blur": verdict.is_blurred(_reduced(view, 0.5) if screen else view),
         "too_dark": lightest < verdict.TOO_DARK,
         "cut_off": page is not None and page.cut_off,
     }
@@ -99,6 +103,7 @@ def _finish(
         reasons=tuple(reason for reason, found in faults.items() if found),
         unrecovered=verdict.unrecovered_boxes(blind, crop) if hidden else (),
         whole_frame=page is None,
+        screen=screen,
     )
 
 
