@@ -24,7 +24,7 @@ _PAGES = {
     "grey": ("form",) * 9 + ("letter",) * 9 + ("photo",) * 4 + ("dark",) + _SMALL,
 }
 _FILMS = {
-    "mosaic": ("none", "none", "flat", "wavy", "wavy", "wavy", "creased", "creased", "creased", "frosted"),
+    "mosaic": ("none", "flat") + ("wavy",) * 3 + ("creased",) * 3 + ("frosted",) * 3,
     "grey": ("none",) * 2 + ("creased",) * 8 + ("wavy", "frosted"),
 }
 _PAIRS_PER_PAGE = 4
@@ -97,7 +97,19 @@ def _as_mosaic(rng: Generator, scene: Scene, diffuse: Floats, noise: float) -> t
     # Matte things polarize light a little too, and that is not glare.
     matte = _polarized(rng, np.ones(cells, np.float32), rng.uniform(0, 0.07))
     light = diffuse * sensor.through_polarizers(matte) + sensor.through_polarizers(stokes)
-    return sensor.with_noise(rng, light, noise), diffuse
+    noisy = sensor.with_noise(rng, light, noise)
+    # Fine texture and faint ink look like noise, so the target keeps some, and in a picture most.
+    return noisy, diffuse + (noisy - light) * (0.7 if scene.page.kind == "photo" else 0.2)
+
+
+def _with_unpolarized_glare(target: Floats, light: Floats) -> Floats:
+    """Glare that polarization hardly shows could be a lighter patch of page, so the target keeps it."""
+    coarse = (light.shape[0] // 8, light.shape[1] // 8)
+    planes = [light[row::2, column::2] for row in (0, 1) for column in (0, 1)]
+    *angles, wanted = (blurred(resized(each, coarse, cv2.INTER_AREA), 0.7) for each in (*planes, target))
+    mean, sign = np.mean(angles, axis=0), np.ptp(angles, axis=0)
+    shown = 0.1 * sign + 8 * (sign - 0.1 * mean).clip(0)
+    return target + resized((mean - wanted - shown).clip(0), (light.shape[0], light.shape[1]))
 
 
 def _blank_where_hidden(target: Grey, glare: Grey) -> Grey:
@@ -136,5 +148,7 @@ class SimulatedPairs:
         if rng.random() < (0.35 if self.kind == "grey" or page.kind == "photo" else 0.06):  # a tone curve
             gamma = rng.uniform(0.45, 0.9)
             light, diffuse = (255 * (image.clip(0) / 255) ** gamma for image in (light, diffuse))
+        if self.kind == "mosaic":
+            diffuse = _with_unpolarized_glare(diffuse, light)
         glare = sensor.quantised(light)
         return Pair(f"simulated-{index}", glare, _blank_where_hidden(sensor.quantised(diffuse), glare))
