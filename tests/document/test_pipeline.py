@@ -70,6 +70,15 @@ def test_tints_faint_ink_and_white_on_black_keep_their_tones():
     assert image[601:603, 510:890] == pytest.approx(0.92, abs=0.03)
 
 
+def test_soft_print_gains_contrast_in_the_ocr_image_alone():
+    page = np.full((400, 500), 200, np.uint8)
+    page[100:300, 100:400:12] = page[100:300, 101:400:12] = 20
+    soft = cv2.GaussianBlur(page, (0, 0), 1)
+    document = plain(np.pad(soft, 50, constant_values=6), dpi=300)
+    assert np.percentile(document.image[8:-8, 8:-8], 1) / PAPER < soft.min() / 200 - 0.1
+    assert np.array_equal(document.clean[50:-50, 50:-50], soft)
+
+
 def test_a_dark_page_stays_dark():
     truth = scene(2, HALF, kind="dark")
     document = plain(truth.truth())

@@ -12,6 +12,7 @@ from deglare.document.geometry import Crop, distort, frame_corners, from_top_lef
 from deglare.document.lighting import flatten, paper_level
 from deglare.document.page import find_page, shows_print
 from deglare.document.result import Document, Reason
+from deglare.document.sharpening import sharpen
 from deglare.document.upright import quarter_turns
 from deglare.frames import Capture, Floats, Grey
 from deglare.imaging.blanking import blank
@@ -97,7 +98,7 @@ def _finish(
     )
     return Document(
         clean,
-        crop.apply(flat, cv2.INTER_CUBIC),
+        crop.apply(sharpen(flat, blind), cv2.INTER_CUBIC),
         corners=(top_left, top_right, bottom_right, bottom_left),
         dpi=round(dpi * scale, 1) if dpi else None,
         reasons=tuple(reason for reason, found in faults.items() if found),
