@@ -4,8 +4,16 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.mosquitto import Mosquitto
+
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def broker(tmp_path):
+    with Mosquitto(tmp_path) as broker:
+        yield broker
 
 
 @pytest.fixture(scope="session")

@@ -1,13 +1,6 @@
 import pytest
 
 from tests.client.scripted_kiosk import ScriptedKiosk
-from tests.support.mosquitto import Mosquitto
-
-
-@pytest.fixture
-def broker(tmp_path):
-    with Mosquitto(tmp_path) as broker:
-        yield broker
 
 
 @pytest.fixture

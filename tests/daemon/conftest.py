@@ -1,18 +1,12 @@
 import pytest
 
 from tests.daemon.kiosk import Kiosk, write_documents
-from tests.support.mosquitto import Listener, Mosquitto
+from tests.support.mosquitto import Listener
 
 
 @pytest.fixture(scope="session")
 def documents(tmp_path_factory):
     return write_documents(tmp_path_factory.mktemp("documents"))
-
-
-@pytest.fixture
-def broker(tmp_path):
-    with Mosquitto(tmp_path) as broker:
-        yield broker
 
 
 @pytest.fixture

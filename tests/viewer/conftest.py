@@ -5,7 +5,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from deglare.config.mqtt import MqttConfig
 from deglare.viewer.server import serve_viewer
-from tests.client.conftest import broker, scripted  # noqa: F401 (fixtures)
+from tests.client.conftest import scripted  # noqa: F401 (a fixture)
 from tests.support import require
 
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
@@ -13,7 +13,7 @@ expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
-def viewer(broker):  # noqa: F811
+def viewer(broker):
     with serve_viewer(MqttConfig(broker=broker.url), 0) as url:
         yield url
 

@@ -54,7 +54,7 @@ def as_scan(rng: Generator, page: Page) -> Grey:
         scan = 255 - scan
     if rng.random() < 0.4:  # inside a margin of any tone
         margin = int(rng.integers(8, 160))
-        scan = np.pad(scan, margin, constant_values=pick(rng, (0, 255, rng.integers(256))))
+        scan = np.pad(scan, margin, constant_values=pick(rng, (0, 255, int(rng.integers(256)))))
     return scan
 
 
