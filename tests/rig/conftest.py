@@ -4,13 +4,7 @@ import pytest
 
 from deglare.control.client import NoDaemonError, request
 from tests.camera.helpers import daemon_on
-from tests.support.mosquitto import Mosquitto, wait_for
-
-
-@pytest.fixture
-def broker(tmp_path):
-    with Mosquitto(tmp_path) as broker:
-        yield broker
+from tests.support.mosquitto import wait_for
 
 
 @pytest.fixture

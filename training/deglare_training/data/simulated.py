@@ -49,7 +49,7 @@ def _window(rng: Generator, page: Page, shape: Shape, zoom: float) -> np.ndarray
 
 def _scene(rng: Generator, page: Page, shape: Shape, kind: ModelKind) -> Scene:
     zoom = log_uniform(rng, 0.6, 1.5 if kind == "mosaic" else 1.1)
-    if kind == "grey" and rng.random() < 0.18:
+    if kind == "grey" and rng.random() < 0.22:
         page = reversed_out(rng, page)
     left, top = rng.uniform(-1, 0, 2)
     scene = stage(

@@ -13,6 +13,9 @@ from deglare_training.sim.fields import log_uniform, pick, resized
 from deglare_training.sim.scene import Scene
 from deglare_training.sim.sheet import Page
 
+_FAINT = 0.07
+"""Glare below this share of the paper's level hides no print."""
+
 
 def reversed_out(rng: Generator, page: Page) -> Page:
     """Light print on a ground of any tone. With no polarizers, only its shape tells it from glints."""
@@ -37,7 +40,10 @@ def as_photo(rng: Generator, scene: Scene, diffuse: Floats, noise: float) -> tup
         steeper = log_uniform(rng, 1, 3)  # as if the lamps stood nearer the camera
         tilted = replace(film, slope_x=film.slope_x * steeper, slope_y=film.slope_y * steeper)
         glints = replace(scene, film=tilted).glare()[:1] * log_uniform(rng, 0.08, 0.7)
-        light = diffuse + sensor.without_polarizers(glints + room)
+        glare = sensor.without_polarizers(glints + room)
+        light, faint = diffuse + glare, _FAINT * scene.level
+        # Light print looks like glints, and faint glare like the page's shading, so the target keeps both.
+        diffuse = light if scene.page.kind == "dark" else diffuse + faint * np.tanh(glare / faint)
     scale = min(1, log_uniform(rng, 0.4, 1.3))
     return _scaled(light, scale), _scaled(diffuse, scale)
 
