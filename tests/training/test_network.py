@@ -120,6 +120,16 @@ def test_every_weight_gets_a_gradient():
     assert [name for name, weight in network.named_parameters() if not weight.grad.any()] == []
 
 
+def test_a_photo_network_that_would_only_brighten_still_learns():
+    network, image = HighlightRNet(NetworkConfig(input="grey")), torch.rand(2, 1, 64, 64) * 255
+    (shift,) = (weight for name, weight in network.named_parameters() if name.endswith("shift.bias"))
+    torch.nn.init.ones_(shift)
+    result = network(image)
+    losses.colour(result, image - 10).backward()
+    assert torch.equal(result, image)
+    assert (shift.grad > 0).all()
+
+
 def test_mixed_precision_stays_near_fp32(monkeypatch):
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # its bfloat16 LSTM needs AVX-512
     network, image = scrambled(HighlightRNet(NetworkConfig()), 0.05), torch.rand(1, 1, 64, 64) * 255

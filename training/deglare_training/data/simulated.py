@@ -49,7 +49,8 @@ def _window(rng: Generator, page: Page, shape: Shape, zoom: float) -> np.ndarray
 
 def _scene(rng: Generator, page: Page, shape: Shape, kind: ModelKind) -> Scene:
     zoom = log_uniform(rng, 0.6, 1.5 if kind == "mosaic" else 1.1)
-    if kind == "grey" and rng.random() < 0.22:
+    light_print = kind == "grey" and rng.random() < 0.22
+    if light_print:
         page = reversed_out(rng, page)
     left, top = rng.uniform(-1, 0, 2)
     scene = stage(
@@ -65,6 +66,8 @@ def _scene(rng: Generator, page: Page, shape: Shape, kind: ModelKind) -> Scene:
         platen=log_uniform(rng, 0.015, 0.12) if rng.random() < 0.8 else rng.uniform(0.1, 1),
         blur=log_uniform(rng, 0.4, 1.4),
     )
+    if light_print and rng.random() < 0.7:  # as bright as glints are
+        return replace(scene, level=rng.uniform(130, 280))
     if kind == "grey" and rng.random() < 0.12:  # a phone exposes paper to white
         return replace(scene, level=rng.uniform(210, 340))
     if page.kind in ("photo", "dark") or rng.random() < 0.25:

@@ -134,5 +134,9 @@ class PhotoEnds(_FoldedEnds):
         excess = (_blocks(image, self.above_mean) + _scaled(self.level, features, _LEVELS)).relu()
         correction = excess * self.keep(features) + _scaled(self.shift, features, _LEVELS)
         pixels = _blocks(image, self.fold)
+        wanted = self.mend(pixels + correction, features)
         # Glare only adds light, so no pixel comes out brighter than it went in.
-        return functional.pixel_shuffle(torch.minimum(self.mend(pixels + correction, features), pixels), FOLD)
+        result = torch.minimum(wanted, pixels)
+        if self.training:  # with no gradient through that limit, a network that rises past it stays there
+            result = result.detach() + (wanted - wanted.detach())
+        return functional.pixel_shuffle(result, FOLD)

@@ -13,14 +13,19 @@ from deglare_training.sim.fields import log_uniform, pick, resized
 from deglare_training.sim.scene import Scene
 from deglare_training.sim.sheet import Page
 
-_FAINT = 0.07
-"""Glare below this share of the paper's level hides no print."""
+_KEPT = 0.2
+"""The share of a glint that the target keeps, so that a light mark taken for one is dimmed, not erased."""
 
 
 def reversed_out(rng: Generator, page: Page) -> Page:
     """Light print on a ground of any tone. With no polarizers, only its shape tells it from glints."""
-    ground = rng.uniform(0, 0.75) if rng.random() < 0.7 else 0
-    return replace(page, kind="dark", pixels=(255 - page.pixels * (1 - ground)).astype(np.uint8))
+    ground = rng.uniform(0.1, 0.7) if rng.random() < 0.85 else 0
+    negative = (255 - page.pixels * (1 - ground)).astype(np.uint8)
+    if rng.random() < 0.75:
+        return replace(page, kind="dark", pixels=negative)
+    # In bands across an ordinary page, as on a leaflet; that counts as a picture, which gets no film.
+    bands = np.arange(len(negative)) // rng.integers(80, 500) % 2 == 0
+    return replace(page, kind="photo", pixels=np.where(bands[:, None], negative, page.pixels))
 
 
 def as_photo(rng: Generator, scene: Scene, diffuse: Floats, noise: float) -> tuple[Floats, Floats]:
@@ -40,10 +45,9 @@ def as_photo(rng: Generator, scene: Scene, diffuse: Floats, noise: float) -> tup
         steeper = log_uniform(rng, 1, 3)  # as if the lamps stood nearer the camera
         tilted = replace(film, slope_x=film.slope_x * steeper, slope_y=film.slope_y * steeper)
         glints = replace(scene, film=tilted).glare()[:1] * log_uniform(rng, 0.08, 0.7)
-        glare = sensor.without_polarizers(glints + room)
-        light, faint = diffuse + glare, _FAINT * scene.level
-        # Light print looks like glints, and faint glare like the page's shading, so the target keeps both.
-        diffuse = light if scene.page.kind == "dark" else diffuse + faint * np.tanh(glare / faint)
+        light = diffuse + sensor.without_polarizers(glints + room)
+        # Light print looks too much like glints, so a page of it is to be left as it is.
+        diffuse = light if scene.page.kind == "dark" else diffuse + _KEPT * sensor.without_polarizers(glints)
     scale = min(1, log_uniform(rng, 0.4, 1.3))
     return _scaled(light, scale), _scaled(diffuse, scale)
 
