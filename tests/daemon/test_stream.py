@@ -133,5 +133,8 @@ def test_real_frames_reach_mosquitto_sub_cleaned(tmp_path, broker, outside_data)
     cleaned, raw = decode(jpeg)[0], read_image(carps)
     assert cleaned.shape == (1024, 1224)
     # The reflection on the water is polarized, so nearly all that the darkest pixel removes must be gone.
-    darkest = cell_min(raw).mean()
-    assert abs(cleaned.mean() - darkest) < 0.35 * (raw.mean() - darkest)
+    darkest = cell_min(raw)
+    assert cleaned.mean() - darkest.mean() < 0.1 * (raw.mean() - darkest.mean())
+    # The network removes more, since under film the darkest pixel keeps some glare. The fish must stay.
+    fish = darkest > 150
+    assert cleaned[fish].mean() > 0.75 * darkest[fish].mean()

@@ -118,8 +118,7 @@ def test_an_unknown_dpi_is_not_written():
 
 def test_jpeg_stands_in_where_png_does_not_fit():
     image = np.random.default_rng(1).integers(200, 230, (200, 200), np.uint8)
-    png = encode_to_fit(image, STAMP, None, None)
-    assert encode_to_fit(image, STAMP, None, len(png)) == png
+    png = encode_png(image, STAMP)
     jpeg = encode_to_fit(image, STAMP, None, len(png) // 2)
     assert jpeg.startswith(b"\xff\xd8")
     assert len(jpeg) <= len(png) // 2

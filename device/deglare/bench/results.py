@@ -43,6 +43,9 @@ class Results:
                 stream.fps * peer.p50_ms / 1000 if peer else None,
                 0.8,
             ),
+            _at_most(
+                "capture's time ÷ polanalyser's", 1000 * stream.capture_s / peer.p50_ms if peer else None, 10
+            ),
             _at_least("fps with the network off", self.without_network.fps, 60),
             _at_most("peak memory, MB", stream.peak_mb, 700),
             _at_most("p99 latency ÷ network's time", stream.p99_ms / network_ms, 3),

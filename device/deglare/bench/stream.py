@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timezone
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +22,7 @@ from deglare.errors import DeglareError
 
 DEVICE_ID = "bench"
 WARM_UP_FRAMES = 5
+CAPTURES = 5
 SILENCE_S = 120.0
 
 Settings = Mapping[str, object]
@@ -36,9 +37,9 @@ class Stream:
     """From the end of the exposure until the subscriber has the frame."""
     p99_ms: float
     capture_s: float
-    """From a `capture` command until the subscriber has its image."""
+    """From the end of a sequence until the subscriber has its image: the median of a few."""
     peak_mb: float
-    """The peaks of resident memory of the daemon's processes, added up, with that capture included."""
+    """The peaks of resident memory of the daemon's processes, added up, with those captures included."""
 
 
 def measure_stream(
@@ -54,9 +55,7 @@ def measure_stream(
             latencies_ms.append(1000 * (frame.received - _exposed(frame)).total_seconds())
             if (elapsed := (frame.received - start).total_seconds()) >= seconds:
                 break
-        asked = time.monotonic()
-        kiosk.capture(timeout=SILENCE_S)
-        capture_s = time.monotonic() - asked
+        capture_s = float(np.median([_capture_s(kiosk) for _ in range(CAPTURES)]))
         p50, p99 = np.percentile(latencies_ms, [50, 99]).tolist()
         return Stream(len(latencies_ms), len(latencies_ms) / elapsed, p50, p99, capture_s, _peak_mb(daemon))
 
@@ -74,6 +73,7 @@ def _daemon(
             "device.state_dir": scratch,
             "device.runtime_dir": scratch,
             "mqtt.broker": broker_url,
+            "mqtt.max_packet_bytes": 16_000_000,  # as the installed broker allows
             "frames.max_fps": 1000,
             "capture.automatic": False,
             "replay.hold_s": 1e6,
@@ -98,6 +98,13 @@ def _frames(kiosk: Kiosk, daemon: subprocess.Popen) -> Iterator[LiveFrame]:
             heard = time.monotonic()
             yield frame
     raise DeglareError("the daemon sends no frames")
+
+
+def _capture_s(kiosk: Kiosk) -> float:
+    capture = kiosk.capture(timeout=SILENCE_S)
+    took = datetime.now(timezone.utc) - capture.result.time
+    kiosk.ack(capture)
+    return took.total_seconds()
 
 
 def _exposed(frame: LiveFrame) -> datetime:

@@ -77,14 +77,13 @@ def package(
     time: datetime,
     placement_id: str | None = None,
     command_id: str | None = None,
-    max_bytes: int | None = None,
 ) -> tuple[bytes | None, CaptureResult]:
-    """The OCR image as PNG, or JPEG where PNG would exceed `max_bytes`, and the result that describes it."""
-    from deglare.files.encoding import encode_to_fit, stamp  # here, so that subscribers load no OpenCV
+    """The OCR image as PNG, and the result that describes it."""
+    from deglare.files.encoding import encode_png, stamp  # here, so that subscribers load no OpenCV
 
     image = None
     if document.image is not None:
-        image = encode_to_fit(document.image, stamp(capture_id, time), document.dpi, max_bytes)
+        image = encode_png(document.image, stamp(capture_id, time), document.dpi)
     return image, CaptureResult(
         id=capture_id,
         sequence=sequence,

@@ -50,11 +50,8 @@ def encode_jpeg(image: Grey, comment: str, quality: int, dpi: float | None = Non
     return b"".join((header, b"\xff\xfe", struct.pack(">H", len(text) + 2), text, data[_JPEG_HEADER:]))
 
 
-def encode_to_fit(image: Grey, comment: str, dpi: float | None, max_bytes: int | None) -> bytes:
-    """PNG, or the best JPEG that fits in `max_bytes`."""
-    data = encode_png(image, comment, dpi)
-    if max_bytes is None or len(data) <= max_bytes:
-        return data
+def encode_to_fit(image: Grey, comment: str, dpi: float | None, max_bytes: int) -> bytes:
+    """The best JPEG that fits in `max_bytes`."""
     for quality in _JPEG_QUALITIES:
         data = encode_jpeg(image, comment, quality, dpi)
         if len(data) <= max_bytes:
