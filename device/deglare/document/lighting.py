@@ -33,7 +33,7 @@ def paper_level(frame: Grey, corners: np.ndarray) -> tuple[Floats, float]:
         level = shade * np.float32(np.percentile(white, 98) if white.size else 1)
     else:
         trend = _trend(logs, page, outliers=-1)
-        level = np.exp(trend + fill_holes(logs - trend, _paper(logs - trend, page)))
+        level = np.exp(trend + _shadows(logs - trend, page))
     return level, float(np.median(level[page > 0]))
 
 
@@ -68,9 +68,9 @@ def _trend(logs: Floats, page: np.ndarray, outliers: int) -> Floats:
     return np.asarray(cv2.copyMakeBorder(enlarge(surface, (height, width)), *border, cv2.BORDER_REPLICATE))
 
 
-def _paper(relative: Floats, page: np.ndarray) -> np.ndarray:
-    """Where the page is blank paper. Shadows have soft edges and print has sharp ones, so paper is what can
-    be reached from the lightest parts without crossing a sharp edge."""
+def _shadows(relative: Floats, page: np.ndarray) -> Floats:
+    """How far blank paper lies from the trend. Shadows have soft edges and print has sharp ones, so paper is
+    what can be reached from the lightest parts without crossing a sharp edge."""
     smooth = (cv2.morphologyEx(relative, cv2.MORPH_GRADIENT, _SQUARE) < 0.08) & (page > 0)
     count, labels = cv2.connectedComponents(smooth.view(np.uint8), connectivity=4)
     light = (relative > -0.06) & (page > 0)
@@ -80,4 +80,5 @@ def _paper(relative: Floats, page: np.ndarray) -> np.ndarray:
     # A portrait's pale background may fade into the paper, so near a picture nothing counts as shadow.
     dark = (page > 0) & ~shaded & (relative < -0.3)
     picture = cv2.morphologyEx(dark.view(np.uint8), cv2.MORPH_OPEN, np.ones((9, 9), np.uint8))
-    return light | (shaded & (cv2.dilate(picture, np.ones((51, 51), np.uint8)) == 0))
+    paper = light | (shaded & (cv2.dilate(picture, np.ones((51, 51), np.uint8)) == 0))
+    return fill_holes(relative * paper, paper | (picture > 0))
