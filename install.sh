@@ -124,7 +124,7 @@ build_release() {
     mkdir -p $OPT/releases
     new_release=$(mktemp -d "$OPT/releases/$(date -u +%Y%m%d-%H%M%S)-XXX")
     chmod 755 "$new_release"
-    local pip=(--quiet --disable-pip-version-check --no-warn-conflicts "${SOURCE}[kiosk${jetpack:+,gpu}]")
+    local pip=(--quiet --prefer-binary --disable-pip-version-check --no-warn-conflicts "${SOURCE}[kiosk${jetpack:+,gpu}]")
     [[ -n $wheels ]] && pip+=(--no-index --find-links "$wheels")
     [[ $jetpack == 6 ]] && pip+=('numpy<2' 'opencv-python-headless<4.12') # its TensorRT is built for numpy 1
     # TensorRT and systemd's module come from apt, and belong to the system's Python.

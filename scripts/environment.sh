@@ -8,7 +8,7 @@ torch=torch==2.13.0
 venv=("$python" -m venv "$folder")
 [ "$extra" != gpu ] || venv+=(--system-site-packages) # a Jetson's TensorRT belongs to the system's Python
 [ -x "$folder/bin/pip" ] || "${venv[@]}"
-pip=("$folder/bin/python" -m pip install --quiet)
+pip=("$folder/bin/python" -m pip install --quiet --prefer-binary)
 "${pip[@]}" 'pip>=23.1'
 
 case $extra in
