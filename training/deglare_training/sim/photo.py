@@ -13,8 +13,10 @@ from deglare_training.sim.fields import log_uniform, pick, resized
 from deglare_training.sim.scene import Scene
 from deglare_training.sim.sheet import Page
 
-_KEPT = 0.2
+_KEPT_GLINTS = 0.2
 """The share of a glint that the target keeps, so that a light mark taken for one is dimmed, not erased."""
+_KEPT_VEIL = 0.6
+"""An even veil hardly shows in one image, and a network that guesses at it dims pages that have none."""
 
 
 def reversed_out(rng: Generator, page: Page) -> Page:
@@ -46,8 +48,9 @@ def as_photo(rng: Generator, scene: Scene, diffuse: Floats, noise: float) -> tup
         tilted = replace(film, slope_x=film.slope_x * steeper, slope_y=film.slope_y * steeper)
         glints = replace(scene, film=tilted).glare()[:1] * log_uniform(rng, 0.08, 0.7)
         light = diffuse + sensor.without_polarizers(glints + room)
+        kept = sensor.without_polarizers(_KEPT_GLINTS * glints + _KEPT_VEIL * room)
         # Light print looks too much like glints, so a page of it is to be left as it is.
-        diffuse = light if scene.page.kind == "dark" else diffuse + _KEPT * sensor.without_polarizers(glints)
+        diffuse = light if scene.page.kind == "dark" else diffuse + kept
     scale = min(1, log_uniform(rng, 0.4, 1.3))
     return _scaled(light, scale), _scaled(diffuse, scale)
 
