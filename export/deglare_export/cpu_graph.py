@@ -1,7 +1,8 @@
 """The fp32 graph, rewritten for onnxruntime on a CPU, where the time goes to passes over memory.
 
-Each rule keeps the result and saves passes. They use uint8 and fused operators as TensorRT does not allow,
-which is why a bundle has a third graph. A rule that finds nothing to match only leaves the graph slower.
+Each rule keeps the result and saves passes. They use uint8 as TensorRT does not allow, which is why a bundle
+has a third graph. A rule that finds nothing to match only leaves the graph slower. Keep to standard
+operators: onnxruntime 1.23, the last for Python 3.10, gets a FusedConv with a sum wrong.
 """
 
 from typing import Any
@@ -15,7 +16,7 @@ _UINT8 = int(ir.DataType.UINT8)
 
 
 def for_cpu(model: onnx.ModelProto) -> onnx.ModelProto:
-    rules = [_UnfoldBytes.rule(), _SumInConvolution.rule(), _DarkestByRows.rule()]
+    rules = [_UnfoldBytes.rule(), _DarkestByRows.rule()]
     return rewrite(model, rules)
 
 
@@ -40,24 +41,6 @@ class _UnfoldBytes(pattern.RewriteRuleClassBase):
         rows = op.Transpose(by_block, perm=[0, 2, 1, 3])
         sides = op.Mul(sides, _constant(op, size))
         return op.Reshape(rows, op.Concat(_constant(op, [1, 1]), sides, axis=0))
-
-
-class _SumInConvolution(pattern.RewriteRuleClassBase):
-    """After a sum, onnxruntime fuses no leaky ReLU, and leaves its blocked layout to run one."""
-
-    def pattern(self, op: Any, other: Any, x: Any, weights: Any, slope: Any) -> Any:
-        convolved = op.Conv(x, weights, _outputs=["convolved"])
-        return op.LeakyRelu(op.Add(other, convolved), alpha=slope)
-
-    def rewrite(self, op: Any, other: Any, x: Any, weights: Any, slope: Any, convolved: Any) -> Any:
-        bias = _constant(op, np.zeros(weights.shape[0]), np.float32)
-        return op.FusedConv(
-            *(x, weights, bias, other),
-            **convolved.producer().attributes,
-            activation="LeakyRelu",
-            activation_params=[slope.as_float()],
-            _domain="com.microsoft",
-        )
 
 
 class _DarkestByRows(pattern.RewriteRuleClassBase):

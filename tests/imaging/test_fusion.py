@@ -60,7 +60,7 @@ def test_a_ceiling_lamp_is_subtracted():
         ),
         lambda c: changed(
             replace(c, sensor=Sensor(bits=12, black_level=4080)),
-            lambda f: replace(f, pixels=f.pixels * np.uint16(241) + 4080),
+            lambda f: replace(f, pixels=f.pixels.astype(np.uint16) * 241 + 4080),
         ),
     ],
     ids=["reversed", "banks only", "untimed", "undescribed", "gain", "mixed exposures", "16 bits"],
