@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -83,4 +84,5 @@ def test_in_a_photo_only_glare_is_blind():
     assert Photo(glare).blind()[100, 100]
     white_on_black = np.where((abs(x - 100) < 20) & (abs(y - 100) < 30), 255, 10).astype(np.uint8)
     assert not Photo(white_on_black).blind().any()
+    assert not Photo(cv2.GaussianBlur(white_on_black, (0, 0), 2)).blind().any()
     assert not Photo(255 - white_on_black + 10).blind().any()

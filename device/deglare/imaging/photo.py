@@ -41,6 +41,9 @@ class Photo:
         rim = (labels > 0) & (white == 0)
         bright = np.bincount(labels[rim & (darkest > 190)], minlength=count)
         soft = bright > 0.7 * np.bincount(labels[rim], minlength=count)
+        # Glare fades to the paper. What falls to black within a few pixels is white print, out of focus.
+        black = cv2.erode(darkest, np.ones((17, 17), np.uint8)) < 30
+        soft &= np.bincount(labels[rim & black], minlength=count) < 0.5 * bright
         return np.asarray(white * np.take(soft, np.asarray(labels, int)), np.uint8)
 
     def with_luminance(self, luminance: Grey) -> NDArray[np.uint8]:
