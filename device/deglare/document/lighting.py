@@ -81,4 +81,7 @@ def _shadows(relative: Floats, page: np.ndarray) -> Floats:
     dark = (page > 0) & ~shaded & (relative < -0.3)
     picture = cv2.morphologyEx(dark.view(np.uint8), cv2.MORPH_OPEN, np.ones((9, 9), np.uint8))
     paper = light | (shaded & (cv2.dilate(picture, np.ones((51, 51), np.uint8)) == 0))
-    return fill_holes(relative * paper, paper | (picture > 0))
+    # No shadow is carried into a picture. One with no dark part may be paper, beside glare that was left.
+    count, labels = cv2.connectedComponents(picture)
+    deep = np.bincount(labels[relative < -1], minlength=count) > 0.1 * np.bincount(labels.ravel())
+    return fill_holes(relative * paper, paper | ((picture > 0) & deep[np.asarray(labels, int)]))
