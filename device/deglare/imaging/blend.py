@@ -1,6 +1,5 @@
 """Mixing a sequence's frames: at each cell, those with the least glare and noise count the most."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import cv2
@@ -37,17 +36,13 @@ def blend(exposures: Exposures, shading: Shading, brightness: Floats) -> Blend:
     shares = [enlarge(share, shape) for share in shading.lit]
     room, wanted = enlarge(shading.room, shape), enlarge(brightness, shape)
     mosaic, unseen = (np.empty((2 * shape[0], 2 * shape[1]), np.uint8) for _ in range(2))
-
-    def fill(top: int) -> None:
+    for top in range(0, shape[0], _STRIP):
         start = max(top - _MARGIN, 0)
         rows = slice(start, top + _STRIP + _MARGIN)
         strip = _Strip(exposures, rows, [share[rows] for share in shares], room[rows])
         kept = slice(2 * (top - start), 2 * (top - start + _STRIP))
         for whole, part in zip((mosaic, unseen), strip.mix(wanted[rows]), strict=True):
             whole[2 * top : 2 * (top + _STRIP)] = part[kept]
-
-    with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
-        list(pool.map(fill, range(0, shape[0], _STRIP)))
     return Blend(mosaic, unseen)
 
 
