@@ -16,6 +16,7 @@ VIEW_SIDE = 1500
 _SIDES = (VIEW_SIDE, 1000, 640, 400)
 """The size of the type is unknown, so the page is looked at in several sizes."""
 _PATCHES = 40
+_BATCH = 8  # all at once, their activations would be a small capture's largest use of memory
 _MARGIN = 0.2
 """In mean log-probability. Legible print gives five times as much."""
 
@@ -31,8 +32,10 @@ def quarter_turns(page: Grey, likely_upright: bool = False) -> int:
     # Each patch is shown another way round, so that any leaning of the classifier cancels out.
     shown = np.stack([np.rot90(patch, index) for index, patch in enumerate(patches)])
     network = cv2.dnn.readNetFromONNX(_model())
-    network.setInput(standardised(shown))
-    votes = np.maximum(network.forward(), -4)
+    votes: list[np.ndarray] = []
+    for start in range(0, len(shown), _BATCH):
+        network.setInput(standardised(shown[start : start + _BATCH]))
+        votes.extend(np.maximum(network.forward(), -4))
     totals = np.sum([np.roll(vote, -index) for index, vote in enumerate(votes)], axis=0)
     best = int(np.argmax(totals))
     return best if totals[best] - totals[0] > _MARGIN * (len(patches) if likely_upright else 10) else 0
