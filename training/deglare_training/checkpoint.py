@@ -22,7 +22,7 @@ SHIPPED_MODELS: tuple[ModelKind, ...] = ("mosaic", "grey")
 class Checkpoint:
     network: HighlightRNet
     metadata: dict[str, Any]
-    """How it was made: `recipe`, `step` and `validation`."""
+    """How it was made: `recipe`, `step` and `validation_psnr`."""
 
 
 def save_checkpoint(path: Path, network: HighlightRNet, metadata: dict[str, Any]) -> None:
