@@ -38,3 +38,15 @@ def smooth_noise(rng: Generator, shape: Shape, scale: float) -> Floats:
     noise = cv2.resize(knots, None, fx=size, fy=size, interpolation=cv2.INTER_CUBIC)
     y, x = (rng.uniform(0.5, 1.5, 2) * size).astype(int)
     return resized(noise[y : y + height, x : x + width], shape, cv2.INTER_CUBIC)
+
+
+def softened(image: Floats, radius: float) -> Floats:
+    """Much like `blurred`, at a cost that does not grow with the radius."""
+    side = 2 * round(1.2 * radius) + 1
+    return np.asarray(cv2.blur(cv2.blur(image, (side, side)), (side, side)), np.float32)
+
+
+def cell_mask(outline: np.ndarray, cells: Shape) -> Floats:
+    """1 in each 2×2 cell that lies inside a convex outline, which is given in pixels."""
+    mask = cv2.fillConvexPoly(np.zeros(cells, np.uint8), np.round(outline / 2).astype(np.int32), (1,))
+    return blurred(mask.astype(np.float32), 0.8)

@@ -28,6 +28,18 @@ class Lamp:
     """Radians."""
     polarization: float
 
+    @property
+    def bearing(self) -> float:
+        """Which way it lies from the middle of the field, in radians."""
+        return math.atan2(self.mirror_slope[1], self.mirror_slope[0])
+
+    @property
+    def lean(self) -> tuple[float, float]:
+        """How far a ray to it goes along x and y for each unit that it rises."""
+        x, y = self.mirror_slope
+        doubled = 2 / max(1 - x * x - y * y, 0.2)
+        return x * doubled, y * doubled
+
     def shading(self, x: Floats, y: Floats) -> Floats:
         towards = self.mirror_slope[0] * x + self.mirror_slope[1] * y
         return self.power * np.exp(self.falloff * (4 * towards - 0.3 * (x * x + y * y)))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -13,6 +14,13 @@ from deglare_training.sim.text import load_font
 MM_PER_INCH = 25.4
 Box = tuple[int, int, int, int]
 """x, y, width and height in the page's pixels."""
+
+
+def box_outline(box: Box, homography: np.ndarray) -> np.ndarray:
+    """(4, 2): where `homography` takes the corners of `box`, clockwise from its top left."""
+    x, y, width, height = box
+    corners = np.array([[[x, y], [x + width, y], [x + width, y + height], [x, y + height]]], np.float64)
+    return cv2.perspectiveTransform(corners - 0.5, homography)[0]
 
 
 @dataclass(frozen=True)
