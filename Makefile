@@ -18,13 +18,14 @@ lint: setup
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/lint-imports
 	shellcheck install.sh .ci/run scripts/*.sh
 
 acceptance faults soak: setup  ## the long runs, which print their figures
 	$(PYTEST) -s -m $@ --timeout 3600 $(ARGS)
 
 reference: setup  ## rewrite the default configuration, its page and the JSON schemas from the code
-	.venv/bin/python -m deglare.reference
+	.venv/bin/python -m deglare.tools.reference
 
 setup: .venv/ready
 

@@ -221,6 +221,23 @@ broker_settings() {
     fi
 }
 
+# Prints the default configuration, with these keys in its [mqtt] table.
+write_config() {
+    as_service python - "$new_release/firmware_config/deglare.toml" "$1" <<'END'
+import pathlib, sys, tomlkit
+config = tomlkit.parse(pathlib.Path(sys.argv[1]).read_text(encoding="utf-8"))
+settings, table = tomlkit.parse(sys.argv[2]), tomlkit.table()
+for _, line in config["mqtt"].value.body:
+    key = line.as_string().removeprefix("# ").partition(" = ")[0]
+    if key in settings:  # it takes the place of its commented-out default
+        table.add(key, settings[key])
+    else:
+        table.add(line)
+config["mqtt"] = table
+sys.stdout.buffer.write(config.as_string().encode())
+END
+}
+
 # Prints the broker's address and the device id, if the new release accepts the file.
 read_config() {
     as_service python - "$1" <<'END'
@@ -245,9 +262,7 @@ configure() {
         [[ -n $broker || -d $ETC/broker ]] || create_broker
         file=$CONFIG.new
         settings=$(broker_settings)
-        # Each takes the place of its commented-out default.
-        awk 'NR == FNR { set[$1] = $0; next } /^\[/ { mqtt = $1 == "[mqtt]" } mqtt && $1 == "#" && $2 in set { $0 = set[$2] } 1' \
-            - "$new_release/firmware_config/deglare.toml" <<<"$settings" >$file
+        write_config "$settings" >$file
     elif [[ -n $username$password_file$ca_file ]]; then
         echo "Keeping the account and certificate that $CONFIG names; to change them, edit it."
     fi

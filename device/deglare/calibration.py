@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveFloat, ValidationError
 
 from deglare.errors import ConfigError
+from deglare.formats import explain, refuse_newer
 
 FORMAT = 1
 
@@ -59,16 +60,14 @@ def load_calibration(path: Path) -> Calibration | None:
     """The calibration stored at `path`, or None if the rig has not been calibrated."""
     try:
         stored = json.loads(path.read_bytes())
-        if isinstance(stored, dict) and isinstance(stored.get("format"), int) and stored["format"] > FORMAT:
-            raise ConfigError(f"{path} has format {stored['format']}, from a newer release: upgrade Deglare")
+        refuse_newer(stored, FORMAT, path, ConfigError)
         return Calibration.model_validate(stored)
     except FileNotFoundError:
         return None
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from error
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        problem = explain(Calibration, error)
     except ValueError as error:
         problem = str(error)
     raise ConfigError(f"{path} is damaged ({problem}): delete it and run `deglare calibrate` again")

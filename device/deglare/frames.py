@@ -1,39 +1,18 @@
 """The data that flows through the kiosk: pixels together with how they were taken."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from deglare.calibration import Calibration
+from deglare.sensor import Sensor
 
 Grey = NDArray[np.uint8]
 """An 8-bit image, (height, width)."""
 Raw = NDArray[np.uint8] | NDArray[np.uint16]
 """Linear sensor data, (height, width). 16-bit data has its significant bits at the top."""
 Floats = NDArray[np.float32]
-
-ModelKind = Literal["mosaic", "grey"]
-
-SENSOR_SHAPE = (2048, 2448)
-"""Height and width of an IMX250MZR frame."""
-SONY_LAYOUT = (90, 45, 135, 0)
-"""Polarizer angles of a 2×2 cell in reading order, in degrees."""
-
-
-@dataclass(frozen=True)
-class Sensor:
-    kind: Literal["polarized", "mono"] = "polarized"
-    layout: tuple[int, int, int, int] = SONY_LAYOUT
-    bits: int | None = None
-    """Significant bits; None means the full range of the pixels' type."""
-    black_level: float = 0.0
-    """In the pixels' own units."""
-
-    @property
-    def model_kind(self) -> ModelKind:
-        return "mosaic" if self.kind == "polarized" else "grey"
 
 
 @dataclass(frozen=True)
@@ -49,11 +28,31 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Capture:
-    """One document's frames: a whole lighting sequence, or a single exposure."""
+class FrameSequence:
+    """One document's raw frames: one under each light, or a single exposure."""
 
     frames: tuple[Frame, ...]
     sensor: Sensor = field(default_factory=Sensor)
     dpi: float | None = None
     document_id: str | None = None
     calibration: Calibration | None = None
+
+    @property
+    def reference(self) -> Frame:
+        """The frame with the most banks lit. A capture has its geometry and its light."""
+        return max(self.frames, key=lambda frame: -1 if frame.lights == () else len(frame.lights or ()))
+
+
+@dataclass(frozen=True)
+class Photo:
+    """A picture from an ordinary camera or scanner."""
+
+    pixels: NDArray[np.uint8]
+    """(height, width) of grey, or (height, width, 3) of RGB."""
+    dpi: float | None = None
+
+    @classmethod
+    def from_pixels(cls, pixels: Raw, dpi: float | None = None) -> "Photo":
+        if pixels.dtype == np.uint16:
+            pixels = np.rint(pixels * np.float32(1 / 257))
+        return cls(np.asarray(pixels, np.uint8), dpi)

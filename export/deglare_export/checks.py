@@ -8,11 +8,12 @@ import numpy as np
 import onnx
 
 from deglare.errors import ModelError
-from deglare.frames import SENSOR_SHAPE, Grey, ModelKind
+from deglare.frames import Grey
 from deglare.inference.bundle import INPUT, Graph
 from deglare.inference.onnx_backend import open_session
 from deglare.inference.padding import padded_shape
 from deglare.inference.selftest import mismatch
+from deglare.sensor import SENSOR_SHAPE, ModelKind
 from deglare_export.probing import fp16_peaks
 from deglare_export.tracing import EightBit
 

@@ -35,7 +35,7 @@ def export(
         raise InputError(f"{out} is a folder or a checkpoint; give -o a file name, such as site.deglare")
 
     from deglare.config.device import DeviceConfig
-    from deglare.config.model import ModelConfig
+    from deglare.config.inference import ModelConfig
     from deglare.files.atomic import write_atomically
     from deglare.inference.backends import open_bundle
     from deglare_export.bundling import model_name, to_bundle

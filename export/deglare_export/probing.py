@@ -8,10 +8,11 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from deglare.frames import SENSOR_SHAPE, Grey
+from deglare.frames import Grey
 from deglare.inference.bundle import INPUT
 from deglare.inference.onnx_backend import open_session
 from deglare.inference.padding import padded_shape
+from deglare.sensor import SENSOR_SHAPE
 from deglare_export.operators import attributes
 
 

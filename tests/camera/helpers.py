@@ -1,7 +1,7 @@
 import numpy as np
 import psutil
 
-from tests.daemon.kiosk import Kiosk
+from tests.support.kiosk import Kiosk
 from tests.support.mosquitto import wait_for
 
 SHAPE = (128, 160)
@@ -20,7 +20,7 @@ def camera_processes(parent=None):
     found = []
     for child in psutil.Process(parent).children():
         try:
-            found += [child] * ("deglare.camera.process" in child.cmdline())
+            found += [child] * ("deglare.camera.worker.process" in child.cmdline())
         except psutil.NoSuchProcess:
             continue
     return found

@@ -8,11 +8,11 @@ import pytest
 from PIL import Image
 
 from deglare.calibration import Calibration
-from deglare.camera.faults import CameraFault
+from deglare.camera.ipc import CameraFault
 from deglare.camera.producer import SPINNAKER, find_producers
-from deglare.frames import SENSOR_SHAPE
+from deglare.sensor import SENSOR_SHAPE
 from tests.camera.helpers import SHAPE, camera_processes, next_frame, wait_fault
-from tests.daemon.kiosk import Kiosk
+from tests.support.kiosk import Kiosk
 from tests.support.mosquitto import Listener, Mosquitto, wait_for
 from tests.support.virtual_camera import Count, Knob, Register
 
@@ -32,7 +32,7 @@ def test_full_size_frames_arrive_bit_exact(virtual, connect, bits, trigger):
     for frame in [next_frame(camera), next_frame(camera), *camera.sequence().frames]:
         assert frame.pixels.dtype == sent.dtype and np.array_equal(frame.pixels, sent)
         assert (frame.lights, frame.exposure_us) == (None, 4000)
-    assert camera.describe()["pixel_format"] == f"Polarized{bits}"
+    assert camera.report().camera.pixel_format == f"Polarized{bits}"
     assert (camera.sensor.model_kind, camera.sensor.bits) == ("mosaic", 12 if bits == 16 else None)
 
 

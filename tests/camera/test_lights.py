@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from deglare.config.lights import LightsConfig
 from deglare.errors import CameraError
-from deglare.lights.duty import DutyLimit
+from deglare.lights.banks import DutyLimit
 from tests.camera.helpers import camera_processes, next_frame, wait_fault
 from tests.support.mosquitto import wait_for
 from tests.support.virtual_camera import Count, Fault, Knob, Wiring

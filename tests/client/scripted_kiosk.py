@@ -6,8 +6,8 @@ from uuid import uuid4
 
 from PIL import Image
 
-from deglare.document.result import CaptureResult
 from deglare.mqtt import topics
+from deglare.mqtt.capture_result import CaptureResult
 from deglare.mqtt.messages import Command, Problem, Reply, Status, now
 from tests.support.mosquitto import Listener
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deglare.client.inbox import MAX_WAITING, Inbox
-from deglare.client.ledger import AT_ONCE, RETRY_S
+from deglare.client.tracker import AT_ONCE, RETRY_S
 from deglare.mqtt import topics
 from tests.client.scripted_kiosk import make_capture
 
@@ -38,11 +38,11 @@ class Wire:
     def second(self):
         self.now += 1
         self.send(topics.STATUS, json.dumps({"sequence": self.newest, "held": list(self.held)}).encode())
-        errands = self.inbox.errands(self.now)
-        for _, action, sequence in errands:
+        commands = self.inbox.due_commands(self.now)
+        for _, action, sequence in commands:
             if next(self.copies, 1) and sequence in self.held:
                 self.deliver(sequence) if action == "resend" else self.held.pop(sequence)
-        return errands
+        return commands
 
     def work(self):
         done = []

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from deglare.client import Kiosk, KioskError, ledger
+from deglare.client import Kiosk, KioskError, tracker
 from deglare.errors import BrokerError, ConfigError
 from deglare.mqtt import topics
 from tests.client.scripted_kiosk import ScriptedKiosk, picture
@@ -17,8 +17,8 @@ PATIENCE_S = 60
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(ledger, "GRACE_S", 0.0)
-    monkeypatch.setattr(ledger, "RETRY_S", 0.3)
+    monkeypatch.setattr(tracker, "GRACE_S", 0.0)
+    monkeypatch.setattr(tracker, "RETRY_S", 0.3)
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from deglare.mqtt import topics
-from tests.daemon.kiosk import Kiosk, decode, write_documents
 from tests.support import require
+from tests.support.kiosk import Kiosk, decode, write_documents
 from tests.support.mosquitto import Listener, Mosquitto, wait_for
 
 MANUAL = (Path(__file__).parents[2] / "docs/subscribe.md").read_text()

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from deglare.client import Kiosk, ReceivedCapture, login
+from deglare.client import Kiosk, ReceivedCapture, subscription
 from deglare.client.watcher import Watcher, print_event
 from deglare.errors import InputError
 from deglare.mqtt import topics
@@ -75,7 +75,7 @@ def test_text_from_the_broker_cannot_drive_the_terminal(capsys):
 
 
 def test_the_installed_password_goes_only_to_the_installed_broker(tmp_path, monkeypatch):
-    monkeypatch.setattr(login, "OPERATOR", tmp_path / "operator.toml")
-    login.OPERATOR.write_text('[mqtt]\nbroker = "mqtt://127.0.0.1:1884"\nusername = "operator"\n')
-    assert login.subscriber_config(None, None, broker=None).username == "operator"
-    assert login.subscriber_config(None, None, broker="mqtts://elsewhere.example").username is None
+    monkeypatch.setattr(subscription, "OPERATOR", tmp_path / "operator.toml")
+    subscription.OPERATOR.write_text('[mqtt]\nbroker = "mqtt://127.0.0.1:1884"\nusername = "operator"\n')
+    assert subscription.subscriber_config(None, None, broker=None).username == "operator"
+    assert subscription.subscriber_config(None, None, broker="mqtts://elsewhere.example").username is None

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deglare import reference
 from deglare.config import Config, device
 from deglare.config.load import load_config
 from deglare.errors import ConfigError
+from deglare.tools import reference
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -110,12 +110,16 @@ def test_any_value_loads_or_is_refused_with_a_message(load, key, value):
         assert key.split(".")[0] in str(error)
 
 
-def test_clones_of_one_disk_get_different_ids(tmp_path):
+def test_clones_of_one_disk_get_different_ids(tmp_path, monkeypatch):
+    real = {name: getattr(device, name) for name in ("NETWORK_CARDS", "SERIAL_NUMBER", "MACHINE_ID")}
+
     def board(name, files):
         for path, text in {"etc/machine-id": "cloned", **files}.items():
             (tmp_path / name / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name / path).write_text(text)
-        return device.hardware_id(tmp_path / name)
+        for constant, path in real.items():
+            monkeypatch.setattr(device, constant, tmp_path / name / path.relative_to("/"))
+        return device.hardware_id()
 
     def card(name, address, assigned="0"):
         files = {"address": address, "addr_assign_type": assigned, "device": ""}

@@ -5,7 +5,7 @@ from pathlib import Path
 import genicam
 import pytest
 
-from tests.daemon.kiosk import SHAPE, Kiosk, decode, glossy_page
+from tests.support.kiosk import SHAPE, Kiosk, decode, glossy_page
 from tests.support.mosquitto import wait_for
 from tests.support.virtual_camera import Fault, VirtualCamera
 

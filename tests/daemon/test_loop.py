@@ -11,10 +11,9 @@ from dataclasses import replace
 import pytest
 
 from deglare.config import Config
-from deglare.daemon import captures, encoder, model
+from deglare.daemon import captures, encoder, model_loader, thermometer
 from deglare.daemon.live import Pace
 from deglare.daemon.start import run_daemon
-from deglare.daemon.thermometer import Thermometer
 from deglare.errors import ConfigError, ModelError
 from tests.support.mosquitto import wait_for
 
@@ -54,8 +53,8 @@ class Gpu:
 @pytest.fixture
 def gpu(monkeypatch):
     gpu = Gpu()
-    monkeypatch.setattr(model, "open_backend", gpu.open)
-    monkeypatch.setattr(model, "model_stamp", lambda *_: gpu.model)
+    monkeypatch.setattr(model_loader, "open_backend", gpu.open)
+    monkeypatch.setattr(model_loader, "model_stamp", lambda *_: gpu.model)
     return gpu
 
 
@@ -203,7 +202,7 @@ def test_the_top_rate_holds_whatever_the_cameras(camera_fps, top, expected):
     assert sum(map(pace.takes, jittery)) / 20 == pytest.approx(expected, abs=0.2)
 
 
-def test_a_zone_that_fails_or_is_switched_off_is_left_out(tmp_path):
+def test_a_zone_that_fails_or_is_switched_off_is_left_out(tmp_path, monkeypatch):
     for number, (name, reading) in enumerate({"cpu": "47125\n", "cv0": "-256000\n", "gpu": ""}.items()):
         zone = tmp_path / f"sys/class/thermal/thermal_zone{number}"
         zone.mkdir(parents=True)
@@ -211,6 +210,8 @@ def test_a_zone_that_fails_or_is_switched_off_is_left_out(tmp_path):
         (zone / "temp").write_text(reading)
     (tmp_path / "var/lib/nvpmodel").mkdir(parents=True)
     (tmp_path / "var/lib/nvpmodel/status").write_text("pmode:0002")
-    thermometer = Thermometer(tmp_path)
-    thermometer.read()
-    assert (thermometer.temperatures, thermometer.power_mode) == ({"cpu-thermal": 47.1}, 2)
+    monkeypatch.setattr(thermometer, "THERMAL_ZONES", tmp_path / "sys/class/thermal")
+    monkeypatch.setattr(thermometer, "POWER_MODE", tmp_path / "var/lib/nvpmodel/status")
+    board = thermometer.Thermometer()
+    board.read()
+    assert (board.temperatures, board.power_mode) == ({"cpu-thermal": 47.1}, 2)

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from deglare.camera.replay import ReplayCamera
-from deglare.config.replay import ReplayConfig
+from deglare.config.daemon import ReplayConfig
 from deglare.errors import InputError
-from deglare.files.capture_folder import write_capture
-from deglare.frames import Capture, Frame
+from deglare.files.capture_folder import write_sequence
+from deglare.frames import Frame, FrameSequence
 
 QUICK = ReplayConfig(fps=500, hold_s=0.001, gap_s=0.001)
 
@@ -20,7 +20,7 @@ def flat(level):
 
 def test_documents_take_turns_with_an_empty_platen_and_a_bad_file_is_named(tmp_path, caplog):
     frames = Frame(flat(2), ()), Frame(flat(50), (0,)), Frame(flat(100), (0, 1))
-    write_capture(tmp_path / "a", Capture(frames))
+    write_sequence(tmp_path / "a", FrameSequence(frames))
     (tmp_path / "b.png").write_text("not an image")
     cv2.imwrite(str(tmp_path / "c.png"), flat(200))
     with closing(ReplayCamera(tmp_path, QUICK)) as camera:

@@ -9,7 +9,7 @@ import pytest
 
 from deglare.config.mqtt import MqttConfig
 from deglare.mqtt.connection import connect
-from tests.daemon.kiosk import Kiosk, write_documents
+from tests.support.kiosk import Kiosk, write_documents
 from tests.support.mosquitto import Listener, Mosquitto, wait_for
 
 SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff")

@@ -11,10 +11,10 @@ import jsonschema
 import pytest
 
 from deglare.control.client import request
-from deglare.files.images import read_image
 from deglare.imaging.mosaic import cell_min
 from deglare.mqtt.messages import now
-from tests.daemon.kiosk import GLARE, PAPER, SHAPE, Kiosk, decode
+from tests.support import read_image
+from tests.support.kiosk import GLARE, PAPER, SHAPE, Kiosk, decode
 from tests.support.mosquitto import Listener, wait_for
 
 SCHEMAS = Path(__file__).parents[2] / "docs/schemas"

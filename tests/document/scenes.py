@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from deglare.config.model import ModelConfig
+from deglare.config.inference import ModelConfig
 from deglare.files.encoding import encode_png
 from deglare.inference.backends import open_backend
 from deglare.inference.protocol import clean

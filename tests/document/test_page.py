@@ -5,11 +5,11 @@ import pytest
 from deglare.document.page import find_page, shows_print
 from deglare.document.pipeline import process
 from deglare.document.upright import quarter_turns
-from deglare.files.images import read_image
 from deglare_training.sim import text
 from deglare_training.sim.scene import random_scene
 from deglare_training.sim.sheet import Sheet
 from tests.document.scenes import HALF, corner_error, scene, shipped_network
+from tests.support import read_image
 
 CORNERS = np.array([[330.0, 250], [900, 310], [860, 690], [290, 630]])
 

@@ -12,9 +12,9 @@ from hypothesis.extra.numpy import arrays
 from deglare.calibration import Calibration, Lens
 from deglare.document.lighting import PAPER
 from deglare.document.pipeline import process, process_photo
-from deglare.files.capture_folder import read_capture
-from deglare.frames import Capture, Frame, Sensor
-from deglare.imaging.photo import Photo
+from deglare.files.capture_folder import read_sequence
+from deglare.frames import Frame, FrameSequence, Photo
+from deglare.sensor import Sensor
 from deglare_training.sim.scene import random_scene
 from tests.document.scenes import HALF, corner_error, scene, sequence, shipped_network, tesseract, unchanged
 
@@ -29,7 +29,7 @@ def network():
 
 def plain(pixels, **details):
     """A capture by a camera without polarizers, which needs no network to show what the other steps do."""
-    return process(Capture((Frame(pixels, None, 4000),), Sensor("mono"), **details), unchanged)
+    return process(FrameSequence((Frame(pixels, None, 4000),), Sensor("mono"), **details), unchanged)
 
 
 def part(document, truth, box):
@@ -142,7 +142,7 @@ def test_what_no_frame_saw_is_listed_and_blank_whatever_the_network_draws():
     def inventive(image):
         return np.where((image == 255) & (np.indices(image.shape)[0] % 8 < 2), 0, image).astype(np.uint8)
 
-    document = process(Capture((Frame(frame),)), inventive)
+    document = process(FrameSequence((Frame(frame),)), inventive)
     assert document.reasons == ("glare",)
     assert np.ptp(document.clean[460:540, 760:840]) < 25
     ((x, y, width, height),) = document.unrecovered
@@ -152,7 +152,7 @@ def test_what_no_frame_saw_is_listed_and_blank_whatever_the_network_draws():
 
 
 def test_the_benchs_sunlit_capture(outside_data, network):
-    document = process(read_capture(outside_data / "bench/hopeless/captures/sunlit-008"), network)
+    document = process(read_sequence(outside_data / "bench/hopeless/captures/sunlit-008"), network)
     x, y, width, height = max(document.unrecovered, key=lambda box: box[2] * box[3])
     assert document.reasons == ("glare",)
     assert (

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from deglare.config.model import ModelConfig
+from deglare.config.inference import ModelConfig
 from deglare.errors import ModelError
 from deglare.inference.backends import open_bundle
 from deglare.inference.bundle import read_bundle

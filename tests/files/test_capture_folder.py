@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from deglare.calibration import Bank, Calibration
 from deglare.errors import InputError
-from deglare.files.capture_folder import read_capture, write_capture
+from deglare.files.capture_folder import read_sequence, write_sequence
 from deglare.files.encoding import encode_png
-from deglare.frames import Capture, Frame, Sensor
+from deglare.frames import Frame, FrameSequence
+from deglare.sensor import Sensor
 
 PIXELS = np.random.default_rng(0).integers(0, 4096, (16, 20), np.uint16)
 PLAIN = {"format": 1, "frames": [{"file": "été.png"}]}
@@ -26,15 +27,15 @@ def folder_with(folder, manifest, pixels=PIXELS):
 
 def test_everything_survives_writing(tmp_path):
     lights = [(0, 1), (), (0,), (0,), None]
-    capture = Capture(
+    capture = FrameSequence(
         tuple(Frame((PIXELS << 4) >> index, each, 100.5, 1.5) for index, each in enumerate(lights)),
         Sensor("mono", (0, 45, 135, 90), 12, 240),
         188.5,
         "passport-7",
         Calibration(shape=(16, 20), banks={1: Bank(shading=[[1.0]])}, defects=[(1, 2)]),
     )
-    write_capture(tmp_path / "new" / "one", capture)
-    again = read_capture(tmp_path / "new" / "one")
+    write_sequence(tmp_path / "new" / "one", capture)
+    again = read_sequence(tmp_path / "new" / "one")
     assert vars(again) | {"frames": None} == vars(capture) | {"frames": None}
     for before, after in zip(capture.frames, again.frames, strict=True):
         assert np.array_equal(before.pixels, after.pixels)
@@ -42,23 +43,23 @@ def test_everything_survives_writing(tmp_path):
 
 
 def test_a_capture_is_never_overwritten_and_no_draft_is_left(tmp_path):
-    write_capture(tmp_path / "one", Capture((Frame(PIXELS),)))
+    write_sequence(tmp_path / "one", FrameSequence((Frame(PIXELS),)))
     with pytest.raises(InputError, match="cannot write"):
-        write_capture(tmp_path / "one", Capture((Frame(PIXELS * 0),)))
+        write_sequence(tmp_path / "one", FrameSequence((Frame(PIXELS * 0),)))
     assert list(tmp_path.iterdir()) == [tmp_path / "one"]
-    assert np.array_equal(read_capture(tmp_path / "one").frames[0].pixels, PIXELS)
+    assert np.array_equal(read_sequence(tmp_path / "one").frames[0].pixels, PIXELS)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_manifest_saved_on_windows(tmp_path, encoding):
     text = json.dumps({"format": 1, "frames": [{"file": ".\\été.png"}]}, indent=1, ensure_ascii=False)
-    capture = read_capture(folder_with(tmp_path, text.replace("\n", "\r\n").encode(encoding)))
+    capture = read_sequence(folder_with(tmp_path, text.replace("\n", "\r\n").encode(encoding)))
     assert capture.sensor == Sensor()
     assert np.array_equal(capture.frames[0].pixels, PIXELS)
 
 
 def test_bits_at_the_bottom_are_moved_to_the_top(tmp_path):
-    capture = read_capture(folder_with(tmp_path, PLAIN | {"sensor": {"bits": 12, "black_level": 10}}))
+    capture = read_sequence(folder_with(tmp_path, PLAIN | {"sensor": {"bits": 12, "black_level": 10}}))
     assert np.array_equal(capture.frames[0].pixels, PIXELS << 4)
     assert capture.sensor.black_level == 160
 
@@ -84,7 +85,7 @@ def test_bits_at_the_bottom_are_moved_to_the_top(tmp_path):
 def test_a_bad_manifest_says_what_is_wrong(tmp_path, manifest, message):
     (tmp_path / "other.png").write_bytes(encode_png(PIXELS[:, :18]))
     with pytest.raises(InputError, match=message):
-        read_capture(folder_with(tmp_path, manifest))
+        read_sequence(folder_with(tmp_path, manifest))
 
 
 VALUES = st.recursive(
@@ -100,6 +101,6 @@ VALUES = st.recursive(
 def test_any_value_is_read_or_refused_by_name(tmp_path_factory, key, value):
     folder = folder_with(tmp_path_factory.mktemp("capture"), PLAIN | {key: value})
     try:
-        assert len(read_capture(folder).frames) == 1
+        assert len(read_sequence(folder).frames) == 1
     except InputError as error:
         assert Path(folder).name in str(error)

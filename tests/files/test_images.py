@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from deglare.errors import InputError
-from deglare.files.encoding import encode_jpeg, encode_png, encode_to_fit, stamp
-from deglare.files.images import open_image, read_image
+from deglare.files.encoding import encode_jpeg, encode_png, encode_to_fit
+from deglare.files.images import open_image
+from deglare.mqtt.stamp import stamp
+from tests.support import read_image
 
 GREY = np.random.default_rng(0).integers(0, 256, (32, 48), np.uint8)
 DEEP = np.random.default_rng(0).integers(0, 65536, (32, 48), np.uint16)

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from deglare.errors import InputError
-from deglare.files.capture_folder import write_capture
+from deglare.files.capture_folder import write_sequence
 from deglare.files.encoding import encode_png
 from deglare.files.inputs import find_inputs, load_input, output_names
-from deglare.frames import SENSOR_SHAPE, Capture, Frame
-from deglare.imaging.photo import Photo
+from deglare.frames import Frame, FrameSequence, Photo
+from deglare.sensor import SENSOR_SHAPE
 
 GREY = np.random.default_rng(0).integers(0, 256, (32, 48), np.uint8)
 
@@ -20,7 +20,7 @@ def test_a_folder_gives_its_images_and_captures(tmp_path):
     for name in ("b.PNG", "a.jpg", "._a.jpg", "notes.txt"):
         (tmp_path / name).touch()
     (tmp_path / "empty").mkdir()
-    write_capture(tmp_path / "c", Capture((Frame(GREY),)))
+    write_sequence(tmp_path / "c", FrameSequence((Frame(GREY),)))
     assert [path.name for path in find_inputs(tmp_path)] == ["a.jpg", "b.PNG", "c"]
     assert find_inputs(tmp_path / "c") == find_inputs(tmp_path / "c" / "capture.json") == [tmp_path / "c"]
     with pytest.raises(InputError, match="holds no images"):
@@ -35,8 +35,8 @@ def test_what_an_image_is_taken_for(tmp_path):
     full.save(tmp_path / "full.jpg")
     Image.fromarray(GREY).save(tmp_path / "small.png")
     Image.new("RGB", (32, 32), "red").save(tmp_path / "red.png")
-    assert isinstance(load_input(tmp_path / "full.png"), Capture)
-    assert isinstance(load_input(tmp_path / "small.png", "mosaic"), Capture)
+    assert isinstance(load_input(tmp_path / "full.png"), FrameSequence)
+    assert isinstance(load_input(tmp_path / "small.png", "mosaic"), FrameSequence)
     for name, kind in (("full.png", "photo"), ("full.jpg", None), ("red.png", None)):
         assert isinstance(load_input(tmp_path / name, kind), Photo)
     with pytest.raises(InputError, match="--as mosaic or --as photo"):

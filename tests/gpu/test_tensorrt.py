@@ -5,13 +5,13 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from deglare.config.model import ModelConfig
-from deglare.frames import SENSOR_SHAPE
+from deglare.config.inference import ModelConfig
 from deglare.inference.backends import open_bundle
 from deglare.inference.bundle import read_bundle
 from deglare.inference.protocol import clean
 from deglare.inference.selftest import mismatch
 from deglare.inference.store import KINDS, shipped
+from deglare.sensor import SENSOR_SHAPE
 
 pytestmark = [pytest.mark.gpu, pytest.mark.timeout(3600)]
 

@@ -8,13 +8,19 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from deglare.calibration import Bank, Calibration
-from deglare.frames import Capture, Frame, Sensor
-from deglare.imaging import alignment
-from deglare.imaging.fusion import fuse, training_pairs
+from deglare.frames import Frame, FrameSequence
+from deglare.imaging import alignment, fusion
+from deglare.imaging.exposures import Exposures
+from deglare.imaging.fusion import training_pairs
 from deglare.imaging.mosaic import intensity
+from deglare.sensor import Sensor
 from tests.document.scenes import HALF, on_page, psnr, scene, sequence
 
 GLOSSY = {"seed": 3, "shape": HALF, "kind": "letter", "film": "wavy"}
+
+
+def fuse(frames):
+    return fusion.fuse(Exposures.of(frames), frames)
 
 
 def quality(image, choices=GLOSSY):
@@ -170,7 +176,7 @@ def test_a_still_page_is_not_called_moved_when_tracking_is_misled(monkeypatch):
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_any_frames_fuse_to_their_own_size(images, lights):
     fused = fuse(
-        Capture(tuple(Frame(image, each, 1000) for image, each in zip(images, lights, strict=False)))
+        FrameSequence(tuple(Frame(image, each, 1000) for image, each in zip(images, lights, strict=False)))
     )
     assert fused.mosaic.shape == fused.blind.shape == images.shape[1:]
     assert fused.mosaic.dtype == np.uint8

@@ -5,11 +5,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from deglare.calibration import Calibration
-from deglare.frames import SONY_LAYOUT, Sensor
+from deglare.frames import Photo
 from deglare.imaging.blanking import blank
 from deglare.imaging.levels import to_grey
 from deglare.imaging.mosaic import cell_max, cell_min, darkest_pixel, intensity
-from deglare.imaging.photo import Photo
+from deglare.imaging.photo import blown_out, luminance, with_luminance
+from deglare.sensor import SONY_LAYOUT, Sensor
 
 IMAGES = arrays(np.uint8, st.tuples(st.integers(2, 21), st.integers(2, 21)))
 
@@ -74,15 +75,15 @@ def test_blanking_leaves_paper_and_touches_nothing_else():
 
 def test_a_photo_keeps_its_colour():
     photo = Photo(np.full((16, 16, 3), (220, 130, 110), np.uint8))
-    assert np.array_equal(photo.with_luminance(photo.luminance()), photo.pixels)
-    assert photo.with_luminance(photo.luminance() - 50)[0, 0].tolist() == [170, 80, 60]
+    assert np.array_equal(with_luminance(photo, luminance(photo)), photo.pixels)
+    assert with_luminance(photo, luminance(photo) - 50)[0, 0].tolist() == [170, 80, 60]
 
 
 def test_in_a_photo_only_glare_is_blind():
     y, x = np.mgrid[:200, :200]
     glare = (120 + 300 * np.exp(-(np.hypot(x - 100, y - 100) ** 2) / 800)).clip(0, 255).astype(np.uint8)
-    assert Photo(glare).blind()[100, 100]
+    assert blown_out(Photo(glare))[100, 100]
     white_on_black = np.where((abs(x - 100) < 20) & (abs(y - 100) < 30), 255, 10).astype(np.uint8)
-    assert not Photo(white_on_black).blind().any()
-    assert not Photo(cv2.GaussianBlur(white_on_black, (0, 0), 2)).blind().any()
-    assert not Photo(255 - white_on_black + 10).blind().any()
+    assert not blown_out(Photo(white_on_black)).any()
+    assert not blown_out(Photo(cv2.GaussianBlur(white_on_black, (0, 0), 2))).any()
+    assert not blown_out(Photo(255 - white_on_black + 10)).any()

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deglare.config.model import ModelConfig
+from deglare.config.inference import ModelConfig
 from deglare.errors import ModelError
 from deglare.inference import bundle as bundles
 from deglare.inference.backends import open_backend, open_bundle

@@ -7,7 +7,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from deglare.config.model import ModelConfig
+from deglare.config.inference import ModelConfig
 from deglare.errors import ModelError
 from deglare.inference import backends
 from deglare.inference.protocol import clean

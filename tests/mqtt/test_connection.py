@@ -8,7 +8,7 @@ import pytest
 from deglare.config.mqtt import MqttConfig
 from deglare.errors import BrokerError, ConfigError
 from deglare.mqtt.connection import connect
-from deglare.mqtt.embedded import EmbeddedBroker
+from deglare.tools.brokers import EmbeddedBroker
 from tests.support import require
 from tests.support.mosquitto import Mosquitto, free_port
 

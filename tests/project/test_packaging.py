@@ -1,17 +1,17 @@
 """The package as pip installs it, away from the checkout."""
 
-import ast
 import json
 import os
 import signal
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from tests.daemon.kiosk import write_documents
+from tests.support.kiosk import write_documents
 from tests.support.mosquitto import Listener, wait_for
 
 PROJECT = Path(__file__).parents[2]
@@ -39,12 +39,15 @@ def test_the_wheel_holds_the_models_recipes_and_page(wheel):
         assert wanted - set(archive.namelist()) == set()
 
 
-def test_the_kiosks_package_imports_nothing_of_the_workstations():
-    for path in (PROJECT / PACKAGES[0]).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                module = getattr(node, "module", None) or node.names[0].name
-                assert module.split(".")[0] not in ("torch", "deglare_training", "deglare_export"), path
+@pytest.mark.parametrize("package", PACKAGES)
+def test_no_two_modules_of_different_jobs_share_a_name(package):
+    names = Counter(path.stem for path in (PROJECT / package).rglob("*.py"))
+    assert {name for name, count in names.items() if count > 1} <= {"__init__", "protocol"}
+
+
+def test_a_subscriber_loads_no_numpy():
+    script = "import sys, deglare.client; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 @pytest.mark.acceptance

@@ -4,8 +4,14 @@ import os
 
 import pytest
 
+from deglare.files.images import open_image
+
 
 def require(available, what):
     """Skip without `what`, saying so. CI must run everything, so there it fails."""
     if not available:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def read_image(path):
+    return open_image(path).pixels

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deglare.errors import InputError
-from deglare.files.capture_folder import write_capture
+from deglare.files.capture_folder import write_sequence
 from deglare_training.data.batches import Batches
 from deglare_training.data.layouts import recognise
 from deglare_training.data.listing import list_items
@@ -135,7 +135,7 @@ def test_shdocs_is_scored_on_its_annotated_captures(tmp_path):
 
 def test_a_captures_target_is_its_frame_without_the_glare(tmp_path):
     scene = random_scene(4, (512, 640), kind="form", film="wavy")
-    write_capture(tmp_path / "one", scene.capture())
+    write_sequence(tmp_path / "one", scene.capture())
     source = open_test_data(str(tmp_path), "mosaic", everything=True)
     assert len(source) == 5
     together, last_bank = source.pair(0), source.pair(4)

@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from deglare.cli import build_app
-from deglare.files.capture_folder import write_capture
+from deglare.files.capture_folder import write_sequence
 from deglare_training.data.pairs import Entity, Pair
 from deglare_training.data.sources import open_test_data
 from deglare_training.evaluation import ocr
@@ -99,7 +99,7 @@ def test_a_real_form_under_simulated_film_keeps_its_boxes(outside_data, tesserac
 def test_train_evaluate_export_clean(tiny_recipe, tmp_path):
     captures, run = tmp_path / "captures", tmp_path / "run"
     for seed in range(3):
-        write_capture(captures / str(seed), random_scene(seed, (192, 256), film="wavy").capture())
+        write_sequence(captures / str(seed), random_scene(seed, (192, 256), film="wavy").capture())
     checkpoint, bundle = run / "best.safetensors", tmp_path / "mine.deglare"
     deglare("train", tiny_recipe("mosaic"), "--data", captures, "-o", run)
     deglare("evaluate", checkpoint, "--data", captures, "-o", run)

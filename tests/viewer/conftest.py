@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from deglare.config.mqtt import MqttConfig
-from deglare.viewer.server import serve_viewer
+from deglare.viewer.web import serve_viewer
 from tests.client.conftest import scripted  # noqa: F401 (a fixture)
 from tests.support import require
 

@@ -12,10 +12,11 @@ from PIL import Image, ImageFilter
 from playwright.sync_api import expect
 
 from deglare.config.mqtt import MqttConfig
-from deglare.files.encoding import encode_jpeg, stamp
+from deglare.files.encoding import encode_jpeg
 from deglare.mqtt import topics
 from deglare.mqtt.messages import Event, now
-from deglare.viewer.server import serve_viewer
+from deglare.mqtt.stamp import stamp
+from deglare.viewer.web import serve_viewer
 from tests.client.scripted_kiosk import ScriptedKiosk, picture
 from tests.support.mosquitto import Mosquitto, wait_for
 

@@ -13,9 +13,11 @@ import pytest
 from deglare.client import ReceivedCapture
 from deglare.config.mqtt import MqttConfig
 from deglare.errors import InputError
+from deglare.mqtt.messages import now
+from deglare.mqtt.stamp import stamp
 from deglare.viewer import fleet, kiosk_view
 from deglare.viewer.pairing import PATIENCE, Pairing
-from deglare.viewer.server import serve_viewer
+from deglare.viewer.web import serve_viewer
 from tests.client.scripted_kiosk import make_capture, picture
 from tests.support.mosquitto import Mosquitto, wait_for
 
@@ -73,8 +75,10 @@ def test_raw_frames_are_asked_for_only_while_a_page_wants_them(viewer, scripted,
 
 
 def test_frames_are_paired_by_exposure():
+    time = now()
+
     def frame(shade, exposure):
-        return picture(shade, kind="JPEG", comment=json.dumps({"id": exposure}))
+        return picture(shade, kind="JPEG", comment=stamp(exposure, time))
 
     pairing = Pairing()
     for shade, exposure, is_raw in [(1, 1, True), (2, 2, True), (3, 1, False), (4, 3, False)]:

@@ -10,7 +10,8 @@ import safetensors.torch
 
 from deglare.errors import ModelError
 from deglare.files.atomic import write_atomically
-from deglare.frames import ModelKind
+from deglare.formats import refuse_newer
+from deglare.sensor import ModelKind
 from deglare_training.network import HighlightRNet, NetworkConfig
 
 FORMAT = 1
@@ -40,8 +41,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
     try:
         with safetensors.safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})["deglare"])
-        if header["format"] > FORMAT:
-            raise ModelError(f"{path} has checkpoint format {header['format']}; upgrade Deglare to open it")
+        refuse_newer(header, FORMAT, path, ModelError)
         network = HighlightRNet(NetworkConfig(**header["network"]))
         network.load_state_dict(safetensors.torch.load_file(path))
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError, RuntimeError) as error:

@@ -43,7 +43,7 @@ def simulate(
     from rich.console import Console
     from rich.progress import track
 
-    from deglare.files.capture_folder import write_capture
+    from deglare.files.capture_folder import write_sequence
     from deglare_training.sim.showcase import showcase_scene
 
     for index in track(range(count), "Simulating", console=Console(stderr=True), transient=True):
@@ -51,7 +51,7 @@ def simulate(
         folder = output / f"{seed}-{index:03}-{scene.page.kind}"
         if folder.exists():
             raise InputError(f"{folder} already exists; choose another folder or --seed")
-        write_capture(folder, scene.capture())
+        write_sequence(folder, scene.capture())
 
 
 def train(

@@ -14,9 +14,9 @@ from pydantic import (
     model_validator,
 )
 
-from deglare.config.section import Section
-from deglare.config.toml_file import explain, read_toml
+from deglare.config.toml_file import Section, read_toml
 from deglare.errors import ConfigError
+from deglare.formats import explain
 from deglare_training.checkpoint import SHIPPED_MODELS
 from deglare_training.network import PRESETS, NetworkConfig
 

@@ -1,1 +1,1 @@
-"""Where frames come from: a GenICam camera in its own process, or replayed files."""
+"""The daemon's side of a camera: a GenICam one, run by `worker/` in another process, or replayed files."""

@@ -4,14 +4,15 @@ import logging
 from dataclasses import replace
 
 from deglare.calibration import Calibration
+from deglare.camera.ipc import FrameRequest, Report, Settings, Shot
 from deglare.camera.protocol import CameraHealth
 from deglare.camera.ring import Ring
 from deglare.camera.supervisor import Supervisor
 from deglare.config.camera import CameraConfig
 from deglare.config.lights import LightsConfig
-from deglare.control.wire import Fields, read_sensor
 from deglare.errors import CameraError
-from deglare.frames import Capture, Frame, Sensor
+from deglare.frames import Frame, FrameSequence
+from deglare.sensor import Sensor
 
 log = logging.getLogger(__name__)
 
@@ -27,23 +28,28 @@ class GenICamCamera:
         self._ring = Ring()
         # The camera process has another working directory.
         config = config.model_copy(update={"producer": config.producer and config.producer.absolute()})
-        self._supervisor = Supervisor(config, lights, self._ring, {"paused": False, "black_share": 0.0})
+        self._supervisor = Supervisor(config, lights, self._ring, Settings())
         self.set_calibration(calibration)
 
     @property
     def sensor(self) -> Sensor | None:
         if not (camera := self._supervisor.report.camera):
             return None
-        return replace(read_sensor(camera["sensor"]), black_level=self._black_share * self._full_scale)
+        return replace(camera.sensor, black_level=self._black_share * self._full_scale)
+
+    @property
+    def calibration(self) -> Calibration | None:
+        camera, stored = self._supervisor.report.camera, self._calibration
+        return None if camera and stored and stored.shape != camera.shape else stored
 
     def latest(self, timeout_s: float) -> Frame | None:
         frame = self._ring.read(timeout_s)
         return frame if self._supervisor.report.camera and not self._paused else None
 
-    def sequence(self) -> Capture:
+    def sequence(self) -> FrameSequence:
         return self._take(None)
 
-    def expose(self, shots: list[tuple[tuple[int, ...], float]]) -> Capture:
+    def expose(self, shots: list[Shot]) -> FrameSequence:
         """One frame for each pair of lit banks and exposure in µs."""
         return self._take(shots)
 
@@ -64,11 +70,9 @@ class GenICamCamera:
             report.fault, report.message, report.missed + self._ring.unread, report.temperature_c
         )
 
-    def describe(self) -> Fields:
+    def report(self) -> Report:
         """For `doctor` and `calibrate`: the camera's make, link and settings, and whether it works."""
-        report = self._supervisor.report
-        state = {"ready": report.flowing, "fault": report.fault, "message": report.message}
-        return report.camera | state | {"exposure_us": report.exposure_us}
+        return self._supervisor.report
 
     def close(self) -> None:
         if not self._closed:
@@ -76,15 +80,14 @@ class GenICamCamera:
             self._supervisor.close()
             self._ring.close()
 
-    def _take(self, shots: list[tuple[tuple[int, ...], float]] | None) -> Capture:
-        reply = self._supervisor.ask({"shots": shots}, _REPLY_TIMEOUT_S)
+    def _take(self, shots: list[Shot] | None) -> FrameSequence:
+        reply = self._supervisor.ask(FrameRequest(shots=shots), _REPLY_TIMEOUT_S)
         self._ring.skip()  # The last live frame is now old.
-        if not isinstance(reply, Capture):
+        if not isinstance(reply, FrameSequence):
             raise CameraError(str(reply))
-        calibration = self._calibration
-        if calibration and calibration.shape != reply.frames[0].pixels.shape:
+        calibration = self.calibration
+        if calibration is not self._calibration:
             log.warning("Ignoring a calibration for another frame size: run `deglare calibrate` again")
-            calibration = None
-        return Capture(
+        return FrameSequence(
             reply.frames, self.sensor or Sensor(), calibration.dpi if calibration else None, None, calibration
         )

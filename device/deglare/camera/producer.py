@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from deglare.camera.faults import CameraFault
+from deglare.camera.ipc import CameraFault
 
 SPINNAKER = {
     "SPINNAKER_GENTL64_CTI": Path("/opt/spinnaker/lib/spinnaker-gentl/Spinnaker_GenTL.cti"),

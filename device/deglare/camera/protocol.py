@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from deglare.frames import Capture, Frame, Sensor
+from deglare.calibration import Calibration
+from deglare.frames import Frame, FrameSequence
+from deglare.sensor import Sensor
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,14 @@ class Camera(Protocol):
     def sensor(self) -> Sensor | None:
         """None until a camera has been opened."""
 
+    @property
+    def calibration(self) -> Calibration | None:
+        """The calibration in force: the rig's, if it has one that fits the camera's frames."""
+
     def latest(self, timeout_s: float) -> Frame | None:
         """The newest live frame not yet handed out, or None. The caller owns its pixels."""
 
-    def sequence(self) -> Capture:
+    def sequence(self) -> FrameSequence:
         """Every bank lit, LEDs off, then each bank alone. Bounded in time; raises CameraError."""
 
     def set_paused(self, paused: bool) -> None:

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from deglare.camera.protocol import CameraHealth
-from deglare.config.replay import ReplayConfig
+from deglare.config.daemon import ReplayConfig
 from deglare.errors import InputError
 from deglare.files.inputs import find_inputs, load_input
-from deglare.frames import Capture, Frame, Sensor
+from deglare.frames import Frame, FrameSequence
+from deglare.sensor import Sensor
 
 log = logging.getLogger(__name__)
 
@@ -21,12 +22,12 @@ EXTRA_FRAMES = 4
 """Shown when a hold or gap is over, so that on a slow machine the placement detector still sees it."""
 
 
-def load_capture(path: Path) -> Capture:
+def load_sequence(path: Path) -> FrameSequence:
     """A capture folder, or a lossless grey image of any size as a mosaic."""
-    capture = load_input(path, None if path.suffix.lower() in (".jpg", ".jpeg") else "mosaic")
-    if not isinstance(capture, Capture):
+    sequence = load_input(path, None if path.suffix.lower() in (".jpg", ".jpeg") else "mosaic")
+    if not isinstance(sequence, FrameSequence):
         raise InputError(f"{path}: a photo is not a raw frame; use `deglare clean` for it")
-    return capture
+    return sequence
 
 
 class ReplayCamera:
@@ -43,7 +44,11 @@ class ReplayCamera:
 
     @property
     def sensor(self) -> Sensor:
-        return self._capture.sensor
+        return self._sequence.sensor
+
+    @property
+    def calibration(self) -> None:
+        """A calibration describes a rig's camera; a replayed sequence carries its own."""
 
     def latest(self, timeout_s: float) -> Frame | None:
         wait_s = self._exposure_end(self._frame_id + 1) - time.monotonic()
@@ -63,9 +68,9 @@ class ReplayCamera:
             pixels = pixels.copy()
         return replace(self._live, pixels=pixels, frame_id=newest, exposed_at=self._exposure_end(newest))
 
-    def sequence(self) -> Capture:
+    def sequence(self) -> FrameSequence:
         """The document shown last, in a gap too, so that a command needs no timing."""
-        return self._capture
+        return self._sequence
 
     def set_paused(self, paused: bool) -> None:
         if self._paused and not paused:
@@ -94,22 +99,22 @@ class ReplayCamera:
             self._until = now + (self._config.gap_s if self._in_gap else self._config.hold_s)
         self._extra += now >= self._until
 
-    def _show(self, capture: Capture) -> None:
-        self._capture = capture
-        self._live = max(capture.frames, key=lambda frame: len(frame.lights or ()))
+    def _show(self, sequence: FrameSequence) -> None:
+        self._sequence = sequence
+        self._live = sequence.reference
         self._in_gap, self._until, self._extra = False, None, 0
         self._next = self._reader.submit(self._read_next)
 
-    def _read_next(self) -> Capture:
+    def _read_next(self) -> FrameSequence:
         """A bad file is named and left out from then on; when none is left, its error is raised."""
         while True:
             path = self._paths.pop(0)
             try:
-                capture = load_capture(path)
+                sequence = load_sequence(path)
             except InputError as error:
                 if not self._paths:
                     raise
                 log.warning("Not replaying %s", error)
             else:
                 self._paths.append(path)
-                return capture
+                return sequence

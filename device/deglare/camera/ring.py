@@ -35,7 +35,7 @@ class Ring:
             os.memfd_create("deglare-frames"),
             os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC),
         )
-        self._file, self._bell = self.descriptors
+        self._file, self._wakeup = self.descriptors
         os.ftruncate(self._file, _SLOTS * _SLOT_BYTES)
         self._memory = mmap.mmap(self._file, 0)
         self._memory.madvise(mmap.MADV_DONTDUMP)
@@ -56,15 +56,15 @@ class Ring:
                 _HEADER.pack_into(self._memory, start + 8, *pixels.shape, pixels.itemsize, lights, *times)
                 _NUMBER.pack_into(self._memory, start, max(numbers) + 1)
                 break
-        os.eventfd_write(self._bell, 1)
+        os.eventfd_write(self._wakeup, 1)
 
     def read(self, timeout_s: float) -> Frame | None:
         """A copy of the newest frame, unless it has been read or skipped."""
         if frame := self._read_newest():
             return frame
-        bell = select.poll()
-        bell.register(self._bell, select.POLLIN)
-        return self._read_newest() if bell.poll(1000 * max(0, timeout_s)) else None
+        wakeup = select.poll()
+        wakeup.register(self._wakeup, select.POLLIN)
+        return self._read_newest() if wakeup.poll(1000 * max(0, timeout_s)) else None
 
     def skip(self) -> None:
         """Pass over what has been written so far."""
@@ -79,9 +79,9 @@ class Ring:
 
     def _read_newest(self) -> Frame | None:
         with suppress(BlockingIOError):
-            os.eventfd_read(self._bell)
+            os.eventfd_read(self._wakeup)
         numbers = self._numbers()
-        # A slot that is locked is being rewritten, and the bell will ring.
+        # A slot that is locked is being rewritten, and the writer will wake us.
         with suppress(BlockingIOError), self._locked(numbers.index(max(numbers))) as start:
             (number,) = _NUMBER.unpack_from(self._memory, start)
             if number > self._seen:

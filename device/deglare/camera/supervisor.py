@@ -1,6 +1,5 @@
 """Keeps a camera process running: starts it, kills it when it stops reporting, and starts it again."""
 
-import json
 import os
 import queue
 import signal
@@ -9,15 +8,13 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
-from dataclasses import replace
 
-from deglare.camera.faults import CameraFault
-from deglare.camera.link import OPEN_DEADLINE_S, Report
+from deglare.camera.ipc import OPEN_DEADLINE_S, CameraFault, FrameRequest, Report, Settings, Startup
 from deglare.camera.ring import Ring
 from deglare.config.camera import CameraConfig
 from deglare.config.lights import LightsConfig
 from deglare.control import wire
-from deglare.control.wire import Fields, Message
+from deglare.control.wire import Message
 from deglare.errors import CameraError
 from deglare.lights import gpio
 from deglare.lights.protocol import LightsError
@@ -31,7 +28,7 @@ _CLOSE_TIMEOUT_S = 15
 
 
 class Supervisor:
-    def __init__(self, camera: CameraConfig, lights: LightsConfig, ring: Ring, settings: Fields) -> None:
+    def __init__(self, camera: CameraConfig, lights: LightsConfig, ring: Ring, settings: Settings) -> None:
         self._camera, self._lights, self._ring, self._settings = camera, lights, ring, settings
         self._lock = threading.Lock()
         self._closing = threading.Event()
@@ -48,19 +45,19 @@ class Supervisor:
     def configure(self, **settings: object) -> None:
         """For this process and all later ones."""
         with self._lock:
-            self._settings = self._settings | settings
+            self._settings = self._settings.model_copy(update=settings)
             self._send(self._settings)
 
-    def ask(self, order: Fields, timeout_s: float) -> Message:
+    def ask(self, request: FrameRequest, timeout_s: float) -> Message:
         with self._lock:
             if not (self._process and self.report.flowing):
                 return CameraError(self.report.message or "the camera is still starting")
             process, replies = self._process, self._replies
-            self._send(order)
+            self._send(request)
         try:
             return replies.get(timeout=timeout_s)
         except queue.Empty:
-            process.kill()  # Its late reply must not answer the next order.
+            process.kill()  # Its late reply must not answer the next request.
             process.wait()
             return CameraError("the camera did not answer in time, and is being restarted")
 
@@ -112,17 +109,17 @@ class Supervisor:
     def _start(self) -> tuple["subprocess.Popen[bytes]", socket.socket]:
         stuck = self.report.fault in _RESET_HELPS and self._failures % _RESET_EVERY == 0
         ours, theirs = socket.socketpair()
-        task = {
-            "camera": self._camera.model_dump(mode="json"),
-            "lights": self._lights.model_dump(mode="json"),
-            "socket": theirs.fileno(),
-            "ring": self._ring.descriptors,
-            "reset": stuck and not self._closing.is_set(),
-        }
+        startup = Startup(
+            camera=self._camera,
+            lights=self._lights,
+            socket=theirs.fileno(),
+            ring=self._ring.descriptors,
+            reset=stuck and not self._closing.is_set(),
+        )
         with theirs, self._lock:
             # Without a preexec_fn this is vfork and exec, which is safe after CUDA has started.
             self._process = subprocess.Popen(
-                [sys.executable, "-m", "deglare.camera.process", json.dumps(task)],
+                [sys.executable, "-m", "deglare.camera.worker.process", startup.model_dump_json()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=(theirs.fileno(), *self._ring.descriptors),
@@ -137,7 +134,7 @@ class Supervisor:
             return self._process, ours
 
     def _listen(self, connection: socket.socket) -> bool:
-        """Until the process ends, or breaks its promise to report; says whether it was the latter."""
+        """Until the process ends, or misses a heartbeat; says whether it was the latter."""
         missed_before, self._explained = self.report.missed, False
         connection.settimeout(OPEN_DEADLINE_S)
         try:
@@ -145,23 +142,23 @@ class Supervisor:
                 if not isinstance(message := wire.receive(connection), dict):
                     self._replies.put(message)
                     continue
-                new, old = Report(**message), self.report
+                new, old = Report.model_validate(message), self.report
                 connection.settimeout(new.next_within_s)
                 self._explained = new.fault is not None and not new.flowing
                 if new.flowing:
                     self._failures = 0
                 elif not new.fault:
-                    new = replace(new, fault=old.fault, message=old.message)
-                self.report = replace(new, missed=missed_before + new.missed, camera=new.camera or old.camera)
+                    new = new.updated(fault=old.fault, message=old.message)
+                self.report = new.updated(missed=missed_before + new.missed, camera=new.camera or old.camera)
         except OSError as error:
             return isinstance(error, TimeoutError)
 
     def _fail(self, fault: CameraFault) -> None:
-        self.report = replace(self.report, flowing=False, temperature_c=None)
+        self.report = self.report.updated(flowing=False, temperature_c=None)
         if not self._closing.is_set():
-            self.report = replace(self.report, fault=fault.code, message=str(fault))
+            self.report = self.report.updated(fault=fault.code, message=str(fault))
 
-    def _send(self, message: Fields) -> None:
+    def _send(self, message: Settings | FrameRequest) -> None:
         if self._connection:
             with suppress(OSError):  # The listener will find that the process has gone.
                 wire.send(self._connection, message)

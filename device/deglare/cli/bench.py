@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from deglare.cli.config_option import ConfigFile
+from deglare.cli.options import ConfigFile
 
 
 def bench(
@@ -28,9 +28,9 @@ def bench(
 
     Example: deglare bench --model site.deglare
     """
-    from deglare.bench.report import as_json, print_tables
-    from deglare.bench.run import run_benchmark
     from deglare.config.load import load_config
+    from deglare.tools.bench.benchmark import run_benchmark
+    from deglare.tools.bench.tables import as_json, print_tables
 
     bundle = model if model in (None, "installed", "none") else Path(str(model))
     results = run_benchmark(source, load_config(config, {"model.bundle": bundle}), seconds)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from deglare.cli.config_option import ConfigFile
+from deglare.cli.options import ConfigFile
 
 
 def _ready(instruction: str) -> bool:
@@ -31,9 +31,9 @@ def calibrate(
     """
     from deglare.calibration import load_calibration
     from deglare.config.load import load_config
-    from deglare.rig.access import open_rig
-    from deglare.rig.calibrate import Calibrator
-    from deglare.rig.chart import write_chart
+    from deglare.tools.calibrator import Calibrator
+    from deglare.tools.chart import write_chart
+    from deglare.tools.rig import open_rig
 
     if chart:
         write_chart(chart)

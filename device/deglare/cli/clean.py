@@ -34,8 +34,8 @@ def clean(
     Example: deglare clean captures/ photo.jpg -o out
     """
     from deglare.config.device import DeviceConfig
-    from deglare.config.model import ModelConfig
-    from deglare.document.batch import clean_files
+    from deglare.config.inference import ModelConfig
+    from deglare.tools.batch import clean_files
 
     clean_files(
         inputs, out, kind.value if kind else None, ModelConfig(bundle=model), DeviceConfig().state_dir

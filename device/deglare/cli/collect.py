@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from deglare.cli.config_option import ConfigFile
+from deglare.cli.options import ConfigFile
 
 
 def _choice(question: str, letters: str) -> str:
@@ -22,7 +22,7 @@ def _choice(question: str, letters: str) -> str:
 def collect(
     out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Where the capture folders go.")],
     config: ConfigFile = None,
-    count: Annotated[int | None, typer.Option(min=1, help="Stop after this many captures.")] = None,
+    count: Annotated[int | None, typer.Option(min=1, help="Stop after this many sequences.")] = None,
     shdocs: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write each in SHDocs' six-image layout.")
     ] = None,
@@ -30,9 +30,9 @@ def collect(
         Path | None, typer.Option(metavar="DIR", help="Also write a pair for each light, in NSH's layout.")
     ] = None,
 ) -> None:
-    """Record captures for retraining, through the running daemon.
+    """Record sequences for retraining, through the running daemon.
 
-    It asks before each. A capture in which the document moved or the light changed is rejected. The images
+    It asks before each. A sequence in which the document moved or the light changed is rejected. The images
     are written to disk as they are: use no document that you may not keep.
 
     Example: deglare collect -o captures/
@@ -40,7 +40,7 @@ def collect(
     from deglare.config.load import load_config
     from deglare.control.client import request
     from deglare.errors import CameraError
-    from deglare.rig.collect import TAKES, Collection, Rejected, new_document_id
+    from deglare.tools.collection import TAKES, Collection, Rejected, new_document_id
 
     socket = load_config(config).device.control_socket
     request(socket, "status")  # Say at once if there is no daemon.

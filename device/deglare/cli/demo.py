@@ -22,7 +22,7 @@ def demo(
 
     stop = stop_on_signals()
 
-    from deglare.demo import run_demo
+    from deglare.tools.demo_kiosk import run_demo
 
     set_up_logging()
     run_demo(port, mqtt_port, browser, stop)

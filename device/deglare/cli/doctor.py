@@ -2,7 +2,7 @@
 
 import typer
 
-from deglare.cli.config_option import ConfigFile
+from deglare.cli.options import ConfigFile
 
 _COLOURS = {"ok": "green", "failed": "red", "skipped": "yellow"}
 
@@ -15,8 +15,8 @@ def doctor(config: ConfigFile = None) -> None:
     Example: sudo deglare doctor
     """
     from deglare.config.load import load_config
-    from deglare.rig.access import open_rig
-    from deglare.rig.doctor import Doctor
+    from deglare.tools.doctor.checks import Doctor
+    from deglare.tools.rig import open_rig
 
     settings, failed = load_config(config), False
     with open_rig(settings) as rig:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from deglare.cli.config_option import ConfigFile
+from deglare.cli.options import ConfigFile
 
 model = typer.Typer(
     no_args_is_help=True,
@@ -31,7 +31,7 @@ def install(
     Example: sudo deglare model install site.deglare
     """
     from deglare.config.load import load_config
-    from deglare.inference import installing
+    from deglare.tools import installing
 
     installing.install(bundle, load_config(config))
 
@@ -43,7 +43,7 @@ def list_(config: ConfigFile = None) -> None:
     Example: deglare model list
     """
     from deglare.config.load import load_config
-    from deglare.inference import installing
+    from deglare.tools import installing
 
     installing.show(load_config(config))
 
@@ -60,6 +60,6 @@ def rollback(
     Example: sudo deglare model rollback
     """
     from deglare.config.load import load_config
-    from deglare.inference import installing
+    from deglare.tools import installing
 
     installing.rollback(kind.value if kind else None, load_config(config))

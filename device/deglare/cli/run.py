@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from deglare.cli.config_option import ConfigFile
+from deglare.cli.options import ConfigFile
 
 
 def run(

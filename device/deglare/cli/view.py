@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from deglare.cli import broker_options as options
+from deglare.cli import options
 
 
 def view(
@@ -16,7 +16,7 @@ def view(
     username: options.Username = None,
     password_file: options.PasswordFile = None,
     ca_file: options.CaFile = None,
-    config: options.ConfigFile = None,
+    config: options.AccountFile = None,
 ) -> None:
     """Serve a page that shows each kiosk on the broker: live picture, captures and health.
 
@@ -25,8 +25,8 @@ def view(
     import logging
     import threading
 
-    from deglare.client.login import subscriber_config
-    from deglare.viewer.server import serve_viewer
+    from deglare.client.subscription import subscriber_config
+    from deglare.viewer.web import serve_viewer
 
     logging.basicConfig(format="deglare: %(message)s")
     mqtt = subscriber_config(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from deglare.cli import broker_options as options
+from deglare.cli import options
 from deglare.errors import InputError
 
 
@@ -26,7 +26,7 @@ def watch(
     username: options.Username = None,
     password_file: options.PasswordFile = None,
     ca_file: options.CaFile = None,
-    config: options.ConfigFile = None,
+    config: options.AccountFile = None,
 ) -> None:
     """Print or save the captures, or live frames, that kiosks publish.
 

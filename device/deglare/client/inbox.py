@@ -1,6 +1,6 @@
 """Turns the messages of any number of kiosks into whole captures, and says which commands that needs.
 
-Like a ledger, it does no I/O. The caller holds one lock round every call.
+It does no I/O. The caller holds one lock round every call.
 """
 
 import logging
@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from deglare.client.ledger import Ledger
 from deglare.client.received import LiveFrame, ReceivedCapture
-from deglare.document.result import CaptureResult
+from deglare.client.tracker import Tracker
 from deglare.mqtt import topics
+from deglare.mqtt.capture_result import CaptureResult
 from deglare.mqtt.messages import Action, Reply
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ MAX_WAITING = 32
 """Captures kept for a busy program. The rest stay in the kiosk's outbox until there is room."""
 
 
-class Errand(NamedTuple):
+class DeliveryCommand(NamedTuple):
     device_id: str
     action: Action
     sequence: int
@@ -41,13 +41,13 @@ class Inbox:
         self.frames: dict[str, LiveFrame] = {}
         self.online: set[str] = set()
         self.replies: dict[str, Reply | None] = {}
-        self.ordered: dict[str, ReceivedCapture | None] = {}
+        self.requested: dict[str, ReceivedCapture | None] = {}
         """Like `replies`, keyed by the id of a `capture` command that a caller is waiting on."""
         self.streaming = False
         """Whether the program takes every capture, and not just those that it asks for."""
         self._acknowledge = acknowledge
-        self._ledgers: defaultdict[str, Ledger] = defaultdict(Ledger)
-        self._acks: list[Errand] = []
+        self._trackers: defaultdict[str, Tracker] = defaultdict(Tracker)
+        self._acks: list[DeliveryCommand] = []
 
     def receive(self, device_id: str, name: str, payload: bytes, now: float) -> None:
         """Raises ValueError if the payload is malformed."""
@@ -56,7 +56,7 @@ class Inbox:
         elif name == topics.FRAME:
             self.frames[device_id] = LiveFrame(device_id, payload, datetime.now(timezone.utc))
         elif name == topics.CAPTURE_IMAGE:
-            self._ledgers[device_id].add_image(payload)
+            self._trackers[device_id].add_image(payload)
         elif name == topics.CAPTURE_RESULT:
             self._complete(device_id, CaptureResult.model_validate_json(payload), now)
         elif name == topics.REPLY:
@@ -65,7 +65,7 @@ class Inbox:
                 self.replies[reply.id] = reply
         elif name == topics.STATUS and payload:  # an empty one clears a retired kiosk's retained status
             outbox = _Outbox.model_validate_json(payload)
-            gone = self._ledgers[device_id].update(outbox.sequence, outbox.held, now)
+            gone = self._trackers[device_id].update(outbox.sequence, outbox.held, now)
             if gone and self.streaming:
                 log.warning(
                     "captures %s of %r never came here: they expired, or another subscriber took them",
@@ -74,34 +74,34 @@ class Inbox:
                 )
 
     def finish(self, capture: ReceivedCapture, now: float) -> None:
-        self._ledgers[capture.device_id].finish(capture.result, now)
+        self._trackers[capture.device_id].finish(capture.result, now)
         if self._acknowledge:
-            self._acks.append(Errand(capture.device_id, "ack", capture.result.sequence))
+            self._acks.append(DeliveryCommand(capture.device_id, "ack", capture.result.sequence))
 
     def give_back(self, capture: ReceivedCapture, now: float) -> None:
-        self._ledgers[capture.device_id].give_back(capture.result, now)
+        self._trackers[capture.device_id].give_back(capture.result, now)
 
-    def errands(self, now: float) -> list[Errand]:
+    def due_commands(self, now: float) -> list[DeliveryCommand]:
         """The commands to send now. One that is lost comes up again."""
-        errands, self._acks = self._acks, []
+        commands, self._acks = self._acks, []
         if self.streaming and self._acknowledge:
             room = MAX_WAITING - len(self.waiting)
             for device_id in self.online:
-                wanted = self._ledgers[device_id].to_fetch(now, room)
-                errands += [Errand(device_id, "resend", sequence) for sequence in wanted]
-        return errands
+                wanted = self._trackers[device_id].to_fetch(now, room)
+                commands += [DeliveryCommand(device_id, "resend", sequence) for sequence in wanted]
+        return commands
 
     def _complete(self, device_id: str, result: CaptureResult, now: float) -> None:
-        ledger = self._ledgers[device_id]
-        image = ledger.claim_image(result.sha256) if result.sha256 else None
+        tracker = self._trackers[device_id]
+        image = tracker.claim_image(result.sha256) if result.sha256 else None
         capture = ReceivedCapture(device_id, result, image)
-        if ledger.is_finished(result):
+        if tracker.is_finished(result):
             self.finish(capture, now)
-        elif ledger.is_taken(result) or (result.sha256 and image is None):
+        elif tracker.is_taken(result) or (result.sha256 and image is None):
             return
-        elif result.command_id in self.ordered:
-            ledger.take(result)
-            self.ordered[result.command_id] = capture
+        elif result.command_id in self.requested:
+            tracker.take(result)
+            self.requested[result.command_id] = capture
         elif len(self.waiting) < MAX_WAITING:
-            ledger.take(result)
+            tracker.take(result)
             self.waiting.append(capture)

@@ -9,10 +9,10 @@ from typing import Any
 from uuid import uuid4
 
 from deglare.client.inbox import Inbox
-from deglare.client.ledger import GRACE_S
-from deglare.client.link import CAPTURE_TOPICS, DENIED, Link
-from deglare.client.login import subscriber_config
 from deglare.client.received import LiveFrame, ReceivedCapture
+from deglare.client.request import request_capture
+from deglare.client.subscription import CAPTURE_TOPICS, Subscription, subscriber_config
+from deglare.client.tracker import GRACE_S
 from deglare.errors import BrokerError, DeglareError
 from deglare.mqtt import topics
 
@@ -48,20 +48,18 @@ class Kiosk:
         self._on_event = on_event
         self._inbox = Inbox(acknowledge)
         self._changed = threading.Condition()
-        self._closed = False
         mqtt = subscriber_config(config, device_id, broker=broker, **settings)
-        self._link = Link(mqtt, device_id, CAPTURE_TOPICS, self._receive, self._wake)
+        self._subscription = Subscription(mqtt, device_id, CAPTURE_TOPICS, self._receive, self._wake)
 
     def __enter__(self) -> "Kiosk":
         """Raises BrokerError if the broker is away or refuses us now. Later outages mend themselves."""
-        self._link.open()
+        self._subscription.open()
         with self._changed:
-            self._changed.wait_for(lambda: not self._link.problem, FIND_KIOSK_S)
+            self._changed.wait_for(lambda: not self._subscription.problem, FIND_KIOSK_S)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._closed = True
-        self._link.close()
+        self._subscription.close()
         self._wake()
 
     def captures(self, timeout: float | None = None) -> Iterator[ReceivedCapture]:
@@ -73,7 +71,7 @@ class Kiosk:
         inbox = self._inbox
         inbox.streaming = True
         while True:
-            self._run_errands()
+            self._send_due_commands()
             with self._changed:
                 if not self._wait(lambda: inbox.waiting, timeout):
                     return
@@ -91,42 +89,34 @@ class Kiosk:
         """Tell the kiosk that it may forget this capture."""
         with self._changed:
             self._inbox.finish(capture, time.monotonic())
-        self._run_errands()
+        self._send_due_commands()
 
     def capture(self, timeout: float = CAPTURE_TIMEOUT_S) -> ReceivedCapture:
         """Have the kiosk capture what lies on it now. `ack` the capture once it is safe with you."""
         inbox, command_id = self._inbox, uuid4().hex
-        deadline, denials = time.monotonic() + timeout, self._link.denials
+        deadline = time.monotonic() + timeout
         with self._changed:
             device_id = self._only_kiosk()
-            inbox.replies[command_id] = inbox.ordered[command_id] = None
-
-        def outcome() -> ReceivedCapture | None:
-            if self._link.denials > denials:
-                raise BrokerError(DENIED)
-            if (reply := inbox.replies[command_id]) and reply.error:
-                raise KioskError(f"{device_id} took no capture: {reply.error.message!r}")
-            return inbox.ordered[command_id]
-
+            inbox.requested[command_id] = None
         try:
-            if not self._link.send(device_id, "capture", command_id=command_id):
-                raise BrokerError(self._link.problem)
-            while not self._closed and (left := deadline - time.monotonic()) > 0:
+            reply = request_capture(self._subscription, inbox, self._changed, device_id, command_id, timeout)
+            if reply and reply.error:
+                raise KioskError(f"{device_id} took no capture: {reply.error.message!r}")
+            while not self._subscription.closed and (left := deadline - time.monotonic()) > 0:
                 with self._changed:
-                    reply = inbox.replies[command_id]
-                    if capture := self._wait(outcome, min(left, GRACE_S)):
+                    if capture := self._wait(lambda: inbox.requested[command_id], min(left, GRACE_S)):
                         return capture
                 if reply:  # taken a while ago, so lost on the way
-                    self._link.send(device_id, "resend", reply.sequence)
+                    self._subscription.send(device_id, "resend", reply.sequence)
             raise KioskError(f"{device_id} sent no capture within {timeout:g} s")
         finally:
             with self._changed:
-                del inbox.replies[command_id], inbox.ordered[command_id]
+                del inbox.requested[command_id]
 
     def frames(self, timeout: float | None = None) -> Iterator[LiveFrame]:
         """Live frames, the newest only: a slow loop skips some. `timeout` is as for `captures`."""
         frames = self._inbox.frames
-        self._link.listen(self._device_id, topics.FRAME)
+        self._subscription.listen(self._device_id, topics.FRAME)
         try:
             while True:
                 with self._changed:
@@ -135,14 +125,16 @@ class Kiosk:
                     frame = frames.pop(next(iter(frames)))
                 yield frame
         finally:
-            self._link.ignore(self._device_id, topics.FRAME)
+            self._subscription.ignore(self._device_id, topics.FRAME)
             with self._changed:
                 frames.clear()
 
     def _only_kiosk(self) -> str:
         online = self._inbox.online
         if not self._wait(lambda: online, FIND_KIOSK_S):
-            raise KioskError(f"{self._device_id or 'the kiosk'} is not online at {self._link.config.broker}")
+            raise KioskError(
+                f"{self._device_id or 'the kiosk'} is not online at {self._subscription.config.broker}"
+            )
         if self._device_id is None:
             self._wait(lambda: len(online) > 1, 0.3)  # retained messages come in a burst
         if len(online) > 1:
@@ -150,8 +142,8 @@ class Kiosk:
         return next(iter(online))
 
     def _wait(self, ready: Callable[[], Any], timeout: float | None) -> Any:
-        self._changed.wait_for(lambda: self._closed or ready(), timeout)
-        return None if self._closed else ready()
+        self._changed.wait_for(lambda: self._subscription.closed or ready(), timeout)
+        return None if self._subscription.closed else ready()
 
     def _wake(self) -> None:
         with self._changed:
@@ -163,11 +155,11 @@ class Kiosk:
         with self._changed:
             self._inbox.receive(device_id, name, payload, time.monotonic())
             self._changed.notify_all()
-        self._run_errands()
+        self._send_due_commands()
 
-    def _run_errands(self) -> None:
+    def _send_due_commands(self) -> None:
         with self._changed:
-            errands = self._inbox.errands(time.monotonic())
+            commands = self._inbox.due_commands(time.monotonic())
         # Outside the lock: paho holds one of its own while it calls us back.
-        for errand in errands:
-            self._link.send(*errand)
+        for command in commands:
+            self._subscription.send(*command)

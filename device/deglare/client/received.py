@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from pathlib import Path
 
-from deglare.document.result import CaptureResult
 from deglare.files.atomic import write_atomically
+from deglare.mqtt.capture_result import CaptureResult
 
 
 @dataclass(frozen=True)

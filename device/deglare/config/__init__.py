@@ -1,19 +1,16 @@
-"""The configuration file: one module for each of its tables, and `Config`, which holds them all."""
+"""The configuration file. `Config` holds all its tables."""
 
 from typing import Literal
 
 from pydantic import Field
 
 from deglare.config.camera import CameraConfig
-from deglare.config.capture import CaptureConfig
+from deglare.config.daemon import CaptureConfig, FramesConfig, ReplayConfig
 from deglare.config.device import DeviceConfig
-from deglare.config.frames import FramesConfig
+from deglare.config.inference import ModelConfig
 from deglare.config.lights import LightsConfig
-from deglare.config.model import ModelConfig
-from deglare.config.mqtt import MqttConfig
-from deglare.config.outbox import OutboxConfig
-from deglare.config.replay import ReplayConfig
-from deglare.config.section import Section
+from deglare.config.mqtt import MqttConfig, OutboxConfig
+from deglare.config.toml_file import Section
 
 
 class Config(Section):

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from deglare.config.section import Section
-from deglare.frames import SONY_LAYOUT
+from deglare.config.toml_file import Section
+from deglare.sensor import SONY_LAYOUT
 
 
 class CameraConfig(Section):

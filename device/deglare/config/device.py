@@ -8,26 +8,30 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from platformdirs import user_state_path
 from pydantic import Field, field_validator
 
-from deglare.config.section import Section
+from deglare.config.toml_file import Section
 
 SYSTEM_STATE = Path("/var/lib/deglare")
 SYSTEM_RUNTIME = Path("/run/deglare")
+NETWORK_CARDS = Path("/sys/class/net")
+SERIAL_NUMBER = Path("/sys/firmware/devicetree/base/serial-number")
+MACHINE_ID = Path("/etc/machine-id")
 
 
-def hardware_id(root: Path = Path("/")) -> str:
+def hardware_id() -> str:
     """A name that is the same for every user of this board, and differs between clones of its disk."""
     cards = sorted(
         card / "address"
-        for card in (root / "sys/class/net").glob("*")
+        for card in NETWORK_CARDS.glob("*")
         # Bridges and tunnels have no device, and USB adapters come and go.
         if (card / "device").exists()
         and "/usb" not in str(card.resolve())
         and _read(card / "addr_assign_type") == "0"  # burnt in, not made up at boot
     )
-    marks = map(_read, [root / "sys/firmware/devicetree/base/serial-number", *cards])
-    mark = next(filter(None, marks), _read(root / "etc/machine-id") + socket.gethostname())
+    marks = map(_read, [SERIAL_NUMBER, *cards])
+    mark = next(filter(None, marks), _read(MACHINE_ID) + socket.gethostname())
     return "kiosk-" + hashlib.sha256(mark.encode()).hexdigest()[:8]
 
 
@@ -51,7 +55,7 @@ def _open_to_us(folder: Path) -> bool:
 def _state_dir() -> Path:
     if _open_to_us(SYSTEM_STATE):
         return SYSTEM_STATE
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "deglare"
+    return user_state_path("deglare")
 
 
 def _runtime_dir() -> Path:

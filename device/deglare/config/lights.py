@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, model_validator
 
-from deglare.config.section import Section
+from deglare.config.toml_file import Section
 
 
 class LightsConfig(Section):

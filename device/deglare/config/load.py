@@ -8,8 +8,9 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from deglare.config import Config
-from deglare.config.toml_file import explain, read_toml
+from deglare.config.toml_file import read_toml
 from deglare.errors import ConfigError
+from deglare.formats import explain
 
 DEFAULT_FILE = Path("/etc/deglare/deglare.toml")
 

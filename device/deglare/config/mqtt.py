@@ -1,4 +1,4 @@
-"""The `[mqtt]` table."""
+"""The `[mqtt]` and `[outbox]` tables: how captures reach their subscribers."""
 
 from contextlib import suppress
 from ipaddress import ip_address
@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from deglare.config.section import Section
+from deglare.config.toml_file import Section
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 
@@ -107,3 +107,17 @@ class MqttConfig(Section):
         with suppress(ValueError):
             return ip_address(self.host).is_loopback
         return self.host == "localhost"
+
+
+class OutboxConfig(Section):
+    expiry_s: float = Field(
+        300.0, ge=1, le=30 * 86400, description="How long a capture is held if nobody acknowledges it."
+    )
+    max_captures: int = Field(200, ge=1, le=1000, description="The most captures to hold.")
+    max_megabytes: float = Field(256.0, gt=0, description="The most room that they may take.")
+    folder: Path | None = Field(
+        None,
+        examples=["/var/lib/deglare/outbox"],
+        description="By default captures are held under `device.runtime_dir`, in RAM, where they outlive a "
+        "crash but not a power cut. A folder on a disk outlives both, and stores documents unencrypted.",
+    )

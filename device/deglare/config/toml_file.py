@@ -1,15 +1,13 @@
-"""Reading a TOML file that a person wrote, and saying what is wrong with it."""
+"""Reading a TOML file of settings, and the base class of its tables."""
 
 import sys
-from collections.abc import Iterator
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic import BaseModel, ConfigDict
 
 from deglare.errors import ConfigError
+from deglare.formats import refuse_newer
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -17,6 +15,12 @@ else:
     import tomli as tomllib
 
 MAX_BYTES = 1 << 20
+
+
+class Section(BaseModel):
+    """Refuses unknown keys. Each field carries a description, from which the docs are written."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -33,28 +37,5 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}") from error
-    version = data.get("format", 1)
-    if isinstance(version, int) and version > 1:
-        raise ConfigError(f"{path} has format {version}, and this release reads format 1; upgrade Deglare")
+    refuse_newer(data, 1, path, ConfigError)
     return data
-
-
-def explain(model: type[BaseModel], error: ValidationError) -> str:
-    """Each problem by its key, with a suggestion for an unknown one. It quotes no value."""
-    return "; ".join(_explain_one(each, list(_keys(model))) for each in error.errors())
-
-
-def _explain_one(error: ErrorDetails, known: list[str]) -> str:
-    key = ".".join(map(str, error["loc"]))
-    if error["type"] != "extra_forbidden":
-        return f"{key}: {error['msg'].removeprefix('Value error, ')}".removeprefix(": ")
-    misplaced = [each for each in known if each.rpartition(".")[2] == str(error["loc"][-1]).lower()]
-    guesses = get_close_matches(key.lower(), known, 1, 0.85) or misplaced or get_close_matches(key, known, 1)
-    return f"unknown key {key}" + (f" (did you mean {' or '.join(guesses)}?)" if guesses else "")
-
-
-def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
-    for name, field in model.model_fields.items():
-        yield prefix + name
-        if hasattr(field.annotation, "model_fields"):
-            yield from _keys(cast(type[BaseModel], field.annotation), f"{prefix}{name}.")

@@ -13,7 +13,7 @@ class NoDaemonError(DeglareError):
 
 
 def request(path: Path, action: str, *, timeout_s: float = 60, **arguments: Any) -> Any:
-    """What the daemon's handler for `action` returns: a dict or a Capture. Raises what it raises."""
+    """What the daemon's handler for `action` returns: a dict or a sequence. Raises what it raises."""
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(timeout_s)
         try:

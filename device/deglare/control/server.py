@@ -12,11 +12,11 @@ from pathlib import Path
 from deglare.control import wire
 from deglare.control.wire import Fields, Message
 from deglare.errors import ConfigError, DeglareError, InputError
-from deglare.frames import Capture
+from deglare.frames import FrameSequence
 
 log = logging.getLogger(__name__)
 
-Handler = Callable[[Fields], Fields | Capture]
+Handler = Callable[[Fields], Fields | FrameSequence]
 """Takes a request's arguments. A DeglareError that it raises is raised again in the client."""
 
 _CLIENT_TIMEOUT_S = 30

@@ -1,4 +1,4 @@
-"""Messages on a stream socket: a length, that much JSON, then the pixels of a capture's frames."""
+"""Messages on a stream socket: a length, that much JSON, then the pixels of a sequence's frames."""
 
 import json
 import socket
@@ -6,36 +6,39 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from deglare import errors
 from deglare.calibration import Calibration
 from deglare.errors import DeglareError
-from deglare.frames import Capture, Frame, Sensor
+from deglare.frames import Frame, FrameSequence
+from deglare.sensor import Sensor
 
 Fields = dict[str, Any]
-Message = Fields | Capture | DeglareError
+Message = BaseModel | Fields | FrameSequence | DeglareError
+"""A model arrives as its fields, for the receiver to validate."""
 
 MAX_JSON_BYTES = 4 << 20
 
 
 def send(connection: socket.socket, message: Message) -> None:
-    if isinstance(message, Capture):
-        header: Fields = {"capture": _describe(message)}
+    if isinstance(message, FrameSequence):
+        header: Fields = {"sequence": _describe(message)}
     elif isinstance(message, DeglareError):
         header = {"error": type(message).__name__, "message": str(message)}
     else:
-        header = {"fields": message}
+        header = {"fields": message.model_dump(mode="json") if isinstance(message, BaseModel) else message}
     text = json.dumps(header).encode()
     connection.sendall(len(text).to_bytes(4, "big") + text)
-    for frame in message.frames if isinstance(message, Capture) else ():
+    for frame in message.frames if isinstance(message, FrameSequence) else ():
         connection.sendall(np.ascontiguousarray(frame.pixels).data)
 
 
 def receive(connection: socket.socket) -> Message:
     """Raises OSError if the other end goes away, and ValueError if it does not speak this protocol."""
     header = _read_header(connection)
-    if "capture" in header:
-        return _read_capture(connection, header["capture"])
+    if "sequence" in header:
+        return _read_sequence(connection, header["sequence"])
     if "error" in header:
         return getattr(errors, header["error"], DeglareError)(header["message"])
     return _fields(header)
@@ -46,7 +49,7 @@ def receive_request(connection: socket.socket) -> Fields:
     return _fields(_read_header(connection))
 
 
-def read_sensor(fields: Fields) -> Sensor:
+def _read_sensor(fields: Fields) -> Sensor:
     return replace(Sensor(**fields), layout=tuple(fields["layout"]))
 
 
@@ -56,20 +59,20 @@ def _fields(header: Fields) -> Fields:
     return fields
 
 
-def _describe(capture: Capture) -> Fields:
+def _describe(sequence: FrameSequence) -> Fields:
     return {
         "frames": [
             vars(frame) | {"pixels": [frame.pixels.shape, frame.pixels.dtype.name]}
-            for frame in capture.frames
+            for frame in sequence.frames
         ],
-        "sensor": asdict(capture.sensor),
-        "dpi": capture.dpi,
-        "document_id": capture.document_id,
-        "calibration": capture.calibration and capture.calibration.model_dump(mode="json"),
+        "sensor": asdict(sequence.sensor),
+        "dpi": sequence.dpi,
+        "document_id": sequence.document_id,
+        "calibration": sequence.calibration and sequence.calibration.model_dump(mode="json"),
     }
 
 
-def _read_capture(connection: socket.socket, fields: Fields) -> Capture:
+def _read_sequence(connection: socket.socket, fields: Fields) -> FrameSequence:
     frames = []
     for frame in fields["frames"]:
         pixels = np.empty(*frame["pixels"])
@@ -77,8 +80,8 @@ def _read_capture(connection: socket.socket, fields: Fields) -> Capture:
         lights = None if frame["lights"] is None else tuple(frame["lights"])
         frames.append(Frame(**frame | {"pixels": pixels, "lights": lights}))
     calibration = fields["calibration"] and Calibration.model_validate(fields["calibration"])
-    sensor = read_sensor(fields["sensor"])
-    return Capture(tuple(frames), sensor, fields["dpi"], fields["document_id"], calibration)
+    sensor = _read_sensor(fields["sensor"])
+    return FrameSequence(tuple(frames), sensor, fields["dpi"], fields["document_id"], calibration)
 
 
 def _read_header(connection: socket.socket) -> Fields:

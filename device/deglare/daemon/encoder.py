@@ -8,13 +8,15 @@ from datetime import timedelta
 import cv2
 import numpy as np
 
-from deglare.config.frames import FramesConfig
+from deglare.config.daemon import FramesConfig
+from deglare.daemon.faults import Faults
 from deglare.daemon.status import Meter
-from deglare.files.encoding import encode_jpeg, stamp
+from deglare.delivery.send_queue import PACKET_OVERHEAD, Outcome, Outgoing, SendQueue
+from deglare.files.encoding import encode_jpeg
 from deglare.frames import Grey
 from deglare.mqtt import topics
 from deglare.mqtt.messages import Problem, now
-from deglare.mqtt.post import PACKET_OVERHEAD, Outcome, Outgoing, Post
+from deglare.mqtt.stamp import stamp
 
 PREVIEW_S = 10.0
 """How long one `preview` command keeps raw frames coming."""
@@ -43,40 +45,40 @@ def encode_frame(image: Grey, comment: str, config: FramesConfig, limit: int) ->
 
 
 class Encoder:
-    def __init__(self, config: FramesConfig, post: Post, meter: Meter) -> None:
-        self._config, self._post, self._meter = config, post, meter
-        self._news = threading.Condition()
+    def __init__(self, config: FramesConfig, queue: SendQueue, faults: Faults, meter: Meter) -> None:
+        self._config, self._queue, self._faults, self._meter = config, queue, faults, meter
+        self._changed = threading.Condition()
         self._newest: Cleaned | None = None
         self._stopped = False
         self._preview_until = 0.0
 
     @property
-    def has_audience(self) -> bool:
-        return self._post.max_packet_bytes is not None
+    def is_connected(self) -> bool:
+        return self._queue.max_packet_bytes is not None
 
     def preview(self) -> None:
         self._preview_until = time.monotonic() + PREVIEW_S
 
     def offer(self, frame: Cleaned) -> None:
-        with self._news:
+        with self._changed:
             if self._newest:
                 self._meter.drop()
             self._newest = frame
-            self._news.notify()
+            self._changed.notify()
 
     def run(self) -> None:
         while True:
-            with self._news:
-                self._news.wait_for(lambda: self._newest or self._stopped)
+            with self._changed:
+                self._changed.wait_for(lambda: self._newest or self._stopped)
                 frame, self._newest = self._newest, None
             if frame is None:
                 return
             self._publish(frame)
 
     def stop(self) -> None:
-        with self._news:
+        with self._changed:
             self._stopped = True
-            self._news.notify()
+            self._changed.notify()
 
     def _publish(self, frame: Cleaned) -> None:
         exposed_at, model_s = frame.exposed_at, frame.model_s  # so that a waiting message holds no pixels
@@ -85,19 +87,19 @@ class Encoder:
             if outcome == "taken":
                 self._meter.sent(exposed_at, model_s)
 
-        limit = self._post.max_packet_bytes
+        limit = self._queue.max_packet_bytes
         if limit is None:
             return
         comment = stamp(frame.frame_id, now() - timedelta(seconds=time.monotonic() - exposed_at))
         jpeg = encode_frame(frame.image, comment, self._config, limit)
         if jpeg is None:
             message = f"a live frame does not fit in {limit} bytes; lower frames.scale"
-            self._post.fault("encoder", Problem(code="frame_too_large", message=message))
+            self._faults.report("encoder", Problem(code="frame_too_large", message=message))
             return
-        self._post.fault("encoder", None)
+        self._faults.report("encoder", None)
         messages = [Outgoing(topics.FRAME, jpeg, done=done)]
         previewing = time.monotonic() < self._preview_until
         if previewing and (raw := encode_frame(frame.raw, comment, self._config, limit)):
             messages.append(Outgoing(topics.RAW_FRAME, raw))
-        if self._post.frame(*messages):
+        if self._queue.frame(*messages):
             self._meter.drop()

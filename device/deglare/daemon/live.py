@@ -5,9 +5,10 @@ from collections import deque
 
 from deglare.calibration import Calibration
 from deglare.daemon.encoder import Cleaned, Encoder
-from deglare.daemon.model import Model
-from deglare.frames import Frame, Grey, Sensor
+from deglare.daemon.model_loader import ModelLoader
+from deglare.frames import Frame, Grey
 from deglare.imaging.levels import to_grey
+from deglare.sensor import Sensor
 
 
 class Pace:
@@ -28,13 +29,13 @@ class Pace:
 class LiveStream:
     """Keeps the back end full, so that on a GPU one frame is copied while the last is computed."""
 
-    def __init__(self, max_fps: float, model: Model, encoder: Encoder) -> None:
+    def __init__(self, max_fps: float, model: ModelLoader, encoder: Encoder) -> None:
         self._pace, self._model, self._encoder = Pace(max_fps), model, encoder
         self.in_flight: deque[tuple[Frame, Grey, float]] = deque()
 
     def submit(self, frame: Frame, sensor: Sensor, calibration: Calibration | None) -> None:
         """A frame that would not be published is not cleaned either."""
-        if not (self._encoder.has_audience and self._pace.takes(frame.exposed_at)):
+        if not (self._encoder.is_connected and self._pace.takes(frame.exposed_at)):
             self.drain()
             return
         raw = to_grey(frame.pixels, sensor, calibration)

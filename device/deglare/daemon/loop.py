@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from deglare.camera.protocol import Camera
 from deglare.control.server import ControlServer
 from deglare.daemon.captures import Captures
+from deglare.daemon.commands import Commands
 from deglare.daemon.live import LiveStream
-from deglare.daemon.model import Model
-from deglare.daemon.orders import Orders
+from deglare.daemon.model_loader import ModelLoader
 from deglare.daemon.status import Reporter
 from deglare.daemon.supervision import Threads, Watchdog
 
@@ -19,10 +19,10 @@ IDLE_WAIT_S = 0.05
 @dataclass(frozen=True)
 class Daemon:
     camera: Camera
-    model: Model
+    model: ModelLoader
     live: LiveStream
     captures: Captures
-    orders: Orders
+    commands: Commands
     control: ControlServer | None
     reporter: Reporter
     threads: Threads
@@ -38,19 +38,19 @@ class Daemon:
                 self.model.load(sensor.model_kind)
                 continue  # the frame has grown old meanwhile
 
-            if frame and sensor and not self.orders.paused:
+            if frame and sensor and not self.commands.paused:
                 self.captures.watch(frame, sensor)
-                self.live.submit(frame, sensor, self.captures.calibration)
+                self.live.submit(frame, sensor, self.camera.calibration)
             else:
                 self.live.drain()
 
-            if self.captures.due or self.orders.waiting:
+            if self.captures.due or self.commands.waiting:
                 self.live.drain()  # a capture needs the back end to itself
-                self.orders.serve(self.camera, self.captures)
+                self.commands.serve(self.camera, self.captures)
                 self.captures.take_if_due()
             if self.control:
                 self.control.serve_pending()
 
-            self.reporter.note_camera(self.camera.health(), frame, self.orders.paused)
+            self.reporter.note_camera(self.camera.health(), frame, self.commands.paused)
             self.threads.check()
             watchdog.feed()

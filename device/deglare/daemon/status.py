@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from deglare.camera.protocol import CameraHealth
+from deglare.daemon.faults import Faults
 from deglare.daemon.supervision import notify
 from deglare.daemon.thermometer import Thermometer
+from deglare.delivery.outbox import Outbox
+from deglare.delivery.send_queue import SendQueue
 from deglare.frames import Frame
 from deglare.mqtt.messages import Percentiles, Problem, Status
-from deglare.mqtt.outbox import Outbox
-from deglare.mqtt.post import Post
 
 EVERY_S = 1.0
 WINDOW_S = 5.0
@@ -59,8 +60,11 @@ class Meter:
 class Reporter:
     """Has a thread of its own, so that subscribers hear from a kiosk that is building an engine."""
 
-    def __init__(self, post: Post, outbox: Outbox, meter: Meter, thermometer: Thermometer) -> None:
-        self._post, self._outbox, self._meter, self._thermometer = post, outbox, meter, thermometer
+    def __init__(
+        self, queue: SendQueue, faults: Faults, outbox: Outbox, meter: Meter, thermometer: Thermometer
+    ) -> None:
+        self._queue, self._outbox, self._meter, self._thermometer = queue, outbox, meter, thermometer
+        self._faults = faults
         self._fields: dict[str, Any] = {"state": "starting", "version": version("deglare")}
         self._camera = CameraHealth()
         self._began = time.monotonic()
@@ -76,7 +80,7 @@ class Reporter:
 
     def note_camera(self, health: CameraHealth, frame: Frame | None, paused: bool) -> None:
         self._camera = health
-        self._post.fault(
+        self._faults.report(
             "camera", Problem(code=health.fault, message=health.message) if health.fault else None
         )
         if frame:
@@ -99,7 +103,7 @@ class Reporter:
             dropped=self._camera.dropped + self._meter.dropped,
             temperatures=temperatures,
             power_mode=self._thermometer.power_mode,
-            faults=self._post.faults,
+            faults=self._faults.current,
             held=[held.result.sequence for held in self._outbox.held()],
         )
 
@@ -109,7 +113,7 @@ class Reporter:
             self._changed.clear()
             self._outbox.expire()  # also while there is no broker
             status = self.status()
-            self._post.status(status)
+            self._queue.status(status)
             summary = "; ".join([status.state, *(fault.message for fault in status.faults)])
             if summary != said:
                 notify("STATUS=" + " ".join((said := summary).split()))

@@ -72,12 +72,12 @@ def long_task(what: str) -> Iterator[None]:
     """Keep systemd patient, at start or later, while one call builds an engine."""
     finished = threading.Event()
 
-    def plead() -> None:
+    def extend_timeout() -> None:
         deadline = time.monotonic() + LONGEST_BUILD_S
         while not finished.wait(_heartbeat_s()) and time.monotonic() < deadline:
             notify("EXTEND_TIMEOUT_USEC=60000000", "WATCHDOG=1", f"STATUS={what}")
 
-    thread = threading.Thread(target=plead, name="long-task", daemon=True)
+    thread = threading.Thread(target=extend_timeout, name="long-task", daemon=True)
     thread.start()
     try:
         yield

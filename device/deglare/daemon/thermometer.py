@@ -7,11 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 EVERY_S = 5.0
+THERMAL_ZONES = Path("/sys/class/thermal")
+POWER_MODE = Path("/var/lib/nvpmodel/status")
 
 
 class Thermometer:
-    def __init__(self, root: Path = Path("/")) -> None:
-        self._root = root
+    def __init__(self) -> None:
         self._stop = threading.Event()
         self._readings: dict[str, tuple[float, float]] = {}
         self.power_mode: int | None = None
@@ -24,9 +25,9 @@ class Thermometer:
 
     def read(self) -> None:
         with suppress(OSError):
-            mode = re.search(r"pmode:(\d+)", (self._root / "var/lib/nvpmodel/status").read_text())
+            mode = re.search(r"pmode:(\d+)", POWER_MODE.read_text())
             self.power_mode = int(mode[1]) if mode else None
-        for zone in sorted((self._root / "sys/class/thermal").glob("thermal_zone*")):
+        for zone in sorted(THERMAL_ZONES.glob("thermal_zone*")):
             # The zone of a block that is switched off fails, or reads -256.
             with suppress(OSError, ValueError):
                 name = (zone / "type").read_text().strip()

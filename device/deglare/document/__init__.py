@@ -1,1 +1,1 @@
-"""From a capture to an OCR-ready image and its verdict."""
+"""From a sequence or a photo to an OCR-ready image and its verdict."""

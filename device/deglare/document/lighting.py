@@ -5,7 +5,7 @@ import numpy as np
 
 from deglare.document.geometry import inside
 from deglare.frames import Floats, Grey
-from deglare.imaging.exposures import enlarge, shrink
+from deglare.imaging.resample import enlarge, shrink
 from deglare.imaging.surfaces import fill_holes, fit_surface
 
 PAPER = 245

@@ -9,7 +9,7 @@ import numpy as np
 from deglare.document.geometry import inside
 from deglare.document.outline import Outline, fit_outline, guess_corners
 from deglare.frames import Floats, Grey
-from deglare.imaging.exposures import enlarge, shrink
+from deglare.imaging.resample import enlarge, shrink
 
 _VIEW_SIDE = 640
 _SMALLEST = 0.008

@@ -1,4 +1,4 @@
-"""The steps from a capture or a photo to a document, in order."""
+"""The steps from a sequence or a photo to a document, in order."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,16 +11,17 @@ from deglare.document import verdict
 from deglare.document.geometry import Crop, distort, frame_corners, from_top_left, undistort
 from deglare.document.lighting import flatten, paper_level
 from deglare.document.page import find_page, shows_print
-from deglare.document.result import Document, Reason
+from deglare.document.result import Document
 from deglare.document.sharpening import sharpen
 from deglare.document.upright import quarter_turns
-from deglare.frames import Capture, Floats, Grey
+from deglare.frames import Floats, FrameSequence, Grey, Photo
 from deglare.imaging.blanking import blank
 from deglare.imaging.exposures import Exposures
-from deglare.imaging.fusion import fuse_exposures
+from deglare.imaging.fusion import fuse
 from deglare.imaging.levels import platen_levels
-from deglare.imaging.photo import Photo
+from deglare.imaging.photo import blown_out, luminance, with_luminance
 from deglare.imaging.screen import screen_image
+from deglare.mqtt.capture_result import Reason
 
 Cleaner = Callable[[Grey], Grey]
 
@@ -30,32 +31,33 @@ _FRAME_INCHES = 13
 _MOST_ENLARGED = 2.0
 
 
-def process(capture: Capture, clean: Cleaner) -> Document:
-    """`clean` runs the network for `capture.sensor.model_kind`. It is called at most once."""
-    calibration = capture.calibration
+def process(sequence: FrameSequence, clean: Cleaner) -> Document:
+    """`clean` runs the network for `sequence.sensor.model_kind`. It is called at most once."""
+    calibration = sequence.calibration
     lens = calibration.lens if calibration else None
-    dpi = capture.dpi or (calibration.dpi if calibration else None)
-    exposures = Exposures.of(capture)
-    height, width = capture.frames[0].pixels.shape
+    dpi = sequence.dpi or (calibration.dpi if calibration else None)
+    exposures = Exposures.of(sequence)
+    height, width = sequence.frames[0].pixels.shape
 
-    screen = screen_image(exposures, capture.sensor.kind == "polarized")
+    screen = screen_image(exposures, sequence.sensor.kind == "polarized")
     if screen is not None:
         frame = np.ascontiguousarray(screen[:height, :width])
         return _finish(frame, frame, np.zeros_like(frame), dpi, lens, screen=True)
 
-    fused = fuse_exposures(exposures, capture)
+    fused = fuse(exposures, sequence)
     del exposures  # a sequence's working copies are large
     frame = blank(clean(fused.mosaic), fused.blind)
-    reference = max(capture.frames, key=lambda each: len(each.lights or ()))
-    document = _finish(fused.mosaic, frame, fused.blind, dpi, lens, platen_levels(reference, calibration))
+    document = _finish(
+        fused.mosaic, frame, fused.blind, dpi, lens, platen_levels(sequence.reference, calibration)
+    )
     return replace(document, reasons=(*document.reasons, "motion")) if fused.moved else document
 
 
 def process_photo(photo: Photo, clean: Cleaner) -> Document:
     """`clean` runs the `grey` network."""
-    raw, blind = photo.luminance(), photo.blind()
+    raw, blind = luminance(photo), blown_out(photo)
     frame = blank(clean(raw), blind)
-    return replace(_finish(raw, frame, blind, photo.dpi), clean=photo.with_luminance(frame))
+    return replace(_finish(raw, frame, blind, photo.dpi), clean=with_luminance(photo, frame))
 
 
 def _finish(

@@ -5,11 +5,11 @@ import numpy as np
 
 from deglare.document.geometry import Crop, inside
 from deglare.document.lighting import PAPER
-from deglare.document.result import Box
 from deglare.frames import Floats, Grey
-from deglare.imaging.exposures import enlarge, shrink
 from deglare.imaging.mosaic import cell_min, whole_cells
+from deglare.imaging.resample import enlarge, shrink
 from deglare.imaging.surfaces import fill_holes
+from deglare.mqtt.capture_result import Box
 
 TOO_DARK = 24
 """With paper below this grey level, noise breaks small type."""

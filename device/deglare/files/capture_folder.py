@@ -1,4 +1,4 @@
-"""A capture folder: lossless raw frames, and `capture.json`, which says how each was taken."""
+"""A capture folder, which holds one sequence: its raw frames, and how each was taken in `capture.json`."""
 
 import json
 import os
@@ -14,7 +14,9 @@ from deglare.calibration import Calibration
 from deglare.errors import InputError
 from deglare.files.encoding import encode_png
 from deglare.files.images import MAX_PIXELS, open_image
-from deglare.frames import SONY_LAYOUT, Capture, Frame, Raw, Sensor
+from deglare.formats import explain, refuse_newer
+from deglare.frames import Frame, FrameSequence, Raw
+from deglare.sensor import SONY_LAYOUT, Sensor
 
 MANIFEST = "capture.json"
 FORMAT = 1
@@ -61,7 +63,7 @@ def is_capture_folder(path: Path) -> bool:
     return (path / MANIFEST).is_file()
 
 
-def read_capture(folder: Path) -> Capture:
+def read_sequence(folder: Path) -> FrameSequence:
     manifest = read_manifest(folder / MANIFEST)
     images: list[Raw] = []
     for entry in manifest.frames:
@@ -86,29 +88,29 @@ def read_capture(folder: Path) -> Capture:
         Frame(image, entry.lights, entry.exposure_us, entry.gain_db)
         for image, entry in zip(images, manifest.frames, strict=True)
     )
-    return Capture(
+    return FrameSequence(
         frames, Sensor(**dict(described)), manifest.dpi, manifest.document_id, manifest.calibration
     )
 
 
-def write_capture(folder: Path, capture: Capture) -> None:
+def write_sequence(folder: Path, sequence: FrameSequence) -> None:
     """The folder appears whole or not at all. It must not hold anything yet."""
-    names = _file_names(capture)
+    names = _file_names(sequence)
     manifest = Manifest(
         format=1,
-        document_id=capture.document_id,
-        dpi=capture.dpi,
-        sensor=_SensorEntry(**vars(capture.sensor)),
+        document_id=sequence.document_id,
+        dpi=sequence.dpi,
+        sensor=_SensorEntry(**vars(sequence.sensor)),
         frames=[
             _FrameEntry(file=name, lights=frame.lights, exposure_us=frame.exposure_us, gain_db=frame.gain_db)
-            for name, frame in zip(names, capture.frames, strict=True)
+            for name, frame in zip(names, sequence.frames, strict=True)
         ],
-        calibration=capture.calibration,
+        calibration=sequence.calibration,
     )
     draft = folder.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         draft.mkdir(parents=True)
-        for name, frame in zip(names, capture.frames, strict=True):
+        for name, frame in zip(names, sequence.frames, strict=True):
             _write_through(draft / name, encode_png(frame.pixels))
         _write_through(draft / MANIFEST, manifest.model_dump_json(indent=1, exclude_none=True).encode())
         draft.rename(folder)
@@ -127,16 +129,11 @@ def read_manifest(path: Path) -> Manifest:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid JSON: {error}") from None
-    version = content.get("format") if isinstance(content, dict) else None
-    if isinstance(version, int) and version > FORMAT:
-        raise InputError(f"{path}: format {version} is newer than this release reads; upgrade Deglare")
+    refuse_newer(content, FORMAT, path, InputError)
     try:
         return Manifest.model_validate(content)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(
-            f"{path}: {'.'.join(map(str, first['loc'])) or 'top level'}: {first['msg']}"
-        ) from None
+        raise InputError(f"{path}: {explain(Manifest, error)}") from None
 
 
 def _read_frame(folder: Path, name: str) -> Raw:
@@ -150,9 +147,9 @@ def _read_frame(folder: Path, name: str) -> Raw:
     return image.pixels
 
 
-def _file_names(capture: Capture) -> list[str]:
+def _file_names(sequence: FrameSequence) -> list[str]:
     names: list[str] = []
-    for index, frame in enumerate(capture.frames):
+    for index, frame in enumerate(sequence.frames):
         match frame.lights:
             case None:
                 stem = "frame"

@@ -1,9 +1,7 @@
 """PNG and JPEG bytes that carry their id, time and resolution."""
 
-import json
 import struct
 import zlib
-from datetime import datetime, timezone
 
 import cv2
 import numpy as np
@@ -16,12 +14,6 @@ _PNG_HEADER = 33  # the signature and IHDR
 _JPEG_HEADER = 20  # SOI and JFIF's APP0
 _JPEG_DENSITY = slice(13, 18)
 _JPEG_QUALITIES = (95, 90, 80, 65, 50, 30)
-
-
-def stamp(image_id: str | int, time: datetime, **more: object) -> str:
-    """The JSON that an image carries in its JPEG comment or PNG text chunk."""
-    utc = time.astimezone(timezone.utc).isoformat(timespec="microseconds").replace("+00:00", "Z")
-    return json.dumps({"format": 1, "id": image_id, "time": utc, **more})
 
 
 def encode_png(image: Raw, comment: str | None = None, dpi: float | None = None) -> bytes:

@@ -28,12 +28,8 @@ class ImageFile:
     dpi: float | None
 
 
-def read_image(path: Path) -> Raw:
-    """The pixels, the right way up by EXIF. Three equal channels count as grey; see `ImageFile.pixels`."""
-    return open_image(path).pixels
-
-
 def open_image(path: Path) -> ImageFile:
+    """The right way up by EXIF. Three equal channels count as grey."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Pillow's remarks on size and on damaged metadata

@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 
 from deglare.errors import InputError
-from deglare.files.capture_folder import MANIFEST, is_capture_folder, read_capture
+from deglare.files.capture_folder import MANIFEST, is_capture_folder, read_sequence
 from deglare.files.images import IMAGE_SUFFIXES, open_image
-from deglare.frames import SENSOR_SHAPE, Capture, Frame, Raw
-from deglare.imaging.photo import Photo
+from deglare.frames import Frame, FrameSequence, Photo, Raw
+from deglare.sensor import SENSOR_SHAPE
 
 InputKind = Literal["mosaic", "photo"]
 
@@ -39,10 +39,10 @@ def find_inputs(path: Path) -> list[Path]:
     return found
 
 
-def load_input(path: Path, kind: InputKind | None = None) -> Capture | Photo:
-    """A capture folder, a mosaic as a capture of one frame, or a photo. `kind` applies to lone images."""
+def load_input(path: Path, kind: InputKind | None = None) -> FrameSequence | Photo:
+    """A capture folder, a mosaic as a sequence of one frame, or a photo. `kind` applies to lone images."""
     if path.is_dir():
-        return read_capture(path)
+        return read_sequence(path)
     image = open_image(path)
     pixels = image.pixels
     if kind == "photo" or (kind is None and (image.lossy or pixels.ndim == 3)):
@@ -54,7 +54,7 @@ def load_input(path: Path, kind: InputKind | None = None) -> Capture | Photo:
             f"{path}: a grey image of {pixels.shape[1]}×{pixels.shape[0]} could be a cropped mosaic or a "
             "photo; say which with --as mosaic or --as photo"
         )
-    return Capture((Frame(_bits_to_top(pixels)),), dpi=image.dpi)
+    return FrameSequence((Frame(_bits_to_top(pixels)),), dpi=image.dpi)
 
 
 def output_names(paths: Iterable[Path]) -> list[str]:

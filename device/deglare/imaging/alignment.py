@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from deglare.frames import Grey
-from deglare.imaging.exposures import Exposure, Exposures, shrink
+from deglare.imaging.exposures import Exposure, Exposures
+from deglare.imaging.resample import shrink
 
 _STILL_PX = 0.4
 """Less movement than this blurs less than resampling would."""
@@ -29,12 +30,12 @@ def align(exposures: Exposures) -> Exposures | None:
         lost |= movement is None
         lit.append(exposure if movement is None else _undo(exposure, movement, points))
     aligned = exposures if lit == exposures.lit else replace(exposures, lit=lit)
-    banks = aligned.banks_of(lit[0]) if aligned.timed else None
-    if _adds_up(lit[0], banks, aligned.dark) if banks else not lost:
+    if not (aligned.timed and aligned.banks_of(lit[0])):
+        return None if lost else aligned
+    if _adds_up(aligned):
         return aligned
     # Glare on sparse print can pull the features half a pixel although nothing moved.
-    as_taken = exposures.banks_of(lit[0]) if banks and aligned is not exposures else None
-    return exposures if as_taken and _adds_up(lit[0], as_taken, exposures.dark) else None
+    return exposures if aligned is not exposures and _adds_up(exposures) else None
 
 
 def _texture(exposure: Exposure) -> Grey:
@@ -86,17 +87,15 @@ def _undo(exposure: Exposure, movement: np.ndarray, points: np.ndarray) -> Expos
     return replace(exposure, levels=levels)
 
 
-def _adds_up(together: Exposure, banks: list[Exposure], dark: Exposure | None) -> bool:
-    """Light adds: if nothing moved, the banks' frames sum to the frame that has them all, glare included."""
-    frames = [together, *banks, dark] if dark else [together, *banks]
+def _adds_up(exposures: Exposures) -> bool:
+    """Whether the banks' frames sum to the frame that has them all, as they do if nothing moved."""
+    together, dark = exposures.lit[0], exposures.dark
     factor = max(round(together.mean.shape[1] / 612), 1)
-    clipped = shrink(np.maximum.reduce([frame.clipped for frame in frames]), factor)
-    usable = cv2.dilate(clipped, np.ones((9, 9), np.uint8)) == 0
-    if not usable.any():
+    light = exposures.light_sum(factor)
+    if light is None or not (usable := cv2.dilate(light.clipped, np.ones((9, 9), np.uint8)) == 0).any():
         return True
-    room = shrink(dark.mean, factor) if dark else np.float32(0)
-    level = shrink(together.mean, factor)
-    summed = shrink(np.add.reduce([bank.mean for bank in banks]), factor) - len(banks) * room
+    level, summed, room, banks = light.level, light.banks, light.room, light.parts
+    frames = [together, *banks, *filter(None, [dark])]
     # LEDs on one supply dim when all are lit, and the room's light may flicker: only the detail must agree.
     dimming = (level - room)[usable].sum() / max(summed[usable].sum(), 1)
     difference = level - room - dimming * summed

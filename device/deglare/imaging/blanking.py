@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from deglare.frames import Grey
-from deglare.imaging.exposures import shrink
+from deglare.imaging.resample import shrink
 from deglare.imaging.surfaces import fill_holes
 
 _STEP = 4

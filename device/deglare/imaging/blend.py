@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from deglare.frames import Floats, Grey
-from deglare.imaging.exposures import Exposure, Exposures, enlarge
+from deglare.imaging.exposures import Exposure, Exposures
 from deglare.imaging.levels import CLIPPED
+from deglare.imaging.resample import enlarge
 from deglare.imaging.shading import Shading
 
 _SHOT_NOISE = 0.03  # variance for each grey level, near that of an IMX250MZR at 0 dB

@@ -1,4 +1,4 @@
-"""A capture's frames on one scale, ready to be compared."""
+"""A sequence's frames on one scale, ready to be compared."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,9 +6,10 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from deglare.frames import Capture, Floats, Frame, Grey
+from deglare.frames import Floats, Frame, FrameSequence, Grey
 from deglare.imaging.levels import CLIPPED, to_levels
 from deglare.imaging.mosaic import cell_max, cell_min, whole_cells
+from deglare.imaging.resample import shrink
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,23 +44,23 @@ class Exposure:
 @dataclass(frozen=True)
 class Exposures:
     lit: list[Exposure]
-    """The first is the reference: the frame with the most banks lit."""
+    """The first is the sequence's reference frame."""
     dark: Exposure | None
     timed: bool
     """Whether every frame states its exposure time."""
 
     @classmethod
-    def of(cls, capture: Capture) -> "Exposures":
-        lit = sorted((f for f in capture.frames if f.lights != ()), key=lambda f: -len(f.lights or ()))
-        dark = next((f for f in capture.frames if f.lights == ()), None)
-        if not lit:  # lit by the room alone
-            lit, dark = [capture.frames[0]], None
-        timed = all(f.exposure_us for f in capture.frames)
+    def of(cls, sequence: FrameSequence) -> "Exposures":
+        reference = sequence.reference
+        lit = [reference, *(f for f in sequence.frames if f.lights != () and f is not reference)]
+        # A reference without lights means that the room alone lit every frame.
+        dark = next((f for f in sequence.frames if f.lights == () != reference.lights), None)
+        timed = all(f.exposure_us for f in sequence.frames)
 
         def expose(frame: Frame) -> Exposure:
             gain = 10 ** ((frame.gain_db - lit[0].gain_db) / 20)
             time = (frame.exposure_us or 1) / (lit[0].exposure_us or 1) if timed else 1
-            levels = whole_cells(to_levels(frame.pixels, capture.sensor, capture.calibration))
+            levels = whole_cells(to_levels(frame.pixels, sequence.sensor, sequence.calibration))
             return Exposure(levels, frozenset(frame.lights) if frame.lights else None, time * gain, gain)
 
         return cls([expose(frame) for frame in lit], expose(dark) if dark else None, timed)
@@ -73,13 +74,24 @@ class Exposures:
         found = [part for part in parts if part is not None and part is not exposure]
         return found if len(found) == len(parts) else None
 
+    def light_sum(self, factor: int) -> "LightSum | None":
+        """The reference beside the sum of its banks' frames, shrunk by `factor`. None without them."""
+        if not (banks := self.banks_of(self.lit[0])):
+            return None
+        frames = [self.lit[0], *banks, *filter(None, [self.dark])]
+        level = shrink(self.lit[0].mean, factor)
+        room = shrink(self.dark.mean, factor) if self.dark else np.zeros_like(level)
+        summed = shrink(np.add.reduce([bank.mean for bank in banks]), factor) - len(banks) * room
+        clipped = shrink(np.maximum.reduce([frame.clipped for frame in frames]), factor)
+        return LightSum(level, summed, room, clipped, banks)
 
-def shrink(cells: np.ndarray, factor: int) -> Floats:
-    """Block means, as float32. A ragged edge is dropped, since OpenCV is fast only for whole factors."""
-    height, width = (max(side // factor, 1) for side in cells.shape)
-    whole = np.asarray(cells[: height * factor, : width * factor], np.float32)
-    return np.asarray(cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA))
 
+@dataclass(frozen=True)
+class LightSum:
+    """Light adds up: if nothing changed meanwhile, `level` is `banks` plus `room`, glare included."""
 
-def enlarge(grid: np.ndarray, shape: tuple[int, ...]) -> Floats:
-    return np.asarray(cv2.resize(np.asarray(grid, np.float32), shape[1::-1], interpolation=cv2.INTER_LINEAR))
+    level: Floats
+    banks: Floats
+    room: Floats
+    clipped: Floats
+    parts: list[Exposure]

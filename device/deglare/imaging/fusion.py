@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from deglare.frames import Capture, Grey
+from deglare.frames import FrameSequence, Grey
 from deglare.imaging.alignment import align
 from deglare.imaging.blend import blend
 from deglare.imaging.exposures import Exposures
@@ -37,30 +37,26 @@ class TrainingPair:
     """True where the target is known."""
 
 
-def fuse(capture: Capture) -> Fused:
-    return fuse_exposures(Exposures.of(capture), capture)
-
-
-def fuse_exposures(exposures: Exposures, capture: Capture) -> Fused:
-    height, width = capture.frames[0].pixels.shape
+def fuse(exposures: Exposures, sequence: FrameSequence) -> Fused:
+    height, width = sequence.frames[0].pixels.shape
     aligned = align(exposures) if len(exposures.lit) > 1 else exposures
     if aligned is None or (len(aligned.lit) == 1 and aligned.dark is None):
         frame = np.ascontiguousarray(exposures.lit[0].grey[:height, :width])
         return Fused(frame, blind_regions(frame >= CLIPPED), moved=aligned is None)
-    shading = fit_shading(aligned, capture.calibration, capture.sensor.kind == "polarized")
+    shading = fit_shading(aligned, sequence.calibration, sequence.sensor.kind == "polarized")
     mixed = blend(aligned, shading, (1 + shading.room) * min(1, _BRIGHTEST / max(shading.level, 1)))
     return Fused(
         np.ascontiguousarray(mixed.mosaic[:height, :width]), blind_regions(mixed.unseen[:height, :width])
     )
 
 
-def training_pairs(capture: Capture, which: slice = slice(None)) -> list[TrainingPair]:
+def training_pairs(sequence: FrameSequence, which: slice = slice(None)) -> list[TrainingPair]:
     """Lit frames with their targets. None come of a lone frame, or of a document that moved."""
-    exposures = Exposures.of(capture)
+    exposures = Exposures.of(sequence)
     if len(exposures.lit) < 2 or align(exposures) is not exposures:
         return []
-    crop = tuple(slice(side) for side in capture.frames[0].pixels.shape)
-    shading = fit_shading(exposures, capture.calibration, capture.sensor.kind == "polarized")
+    crop = tuple(slice(side) for side in sequence.frames[0].pixels.shape)
+    shading = fit_shading(exposures, sequence.calibration, sequence.sensor.kind == "polarized")
     pairs = []
     for exposure, share in zip(exposures.lit[which], shading.lit[which], strict=True):
         mixed = blend(exposures, shading, (share + shading.room) * exposure.sensitivity)

@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 
 from deglare.calibration import Calibration
-from deglare.frames import SONY_LAYOUT, Floats, Frame, Grey, Raw, Sensor
+from deglare.frames import Floats, Frame, Grey, Raw
 from deglare.imaging.mosaic import whole_cells
+from deglare.sensor import SONY_LAYOUT, Sensor
 
 CLIPPED = 250
 """From this level up a pixel says nothing about the page: sensors flatten a little before they saturate."""

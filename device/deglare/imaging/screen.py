@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 
 from deglare.frames import Floats, Grey
-from deglare.imaging.exposures import Exposures, shrink
+from deglare.imaging.exposures import Exposures
 from deglare.imaging.mosaic import intensity
+from deglare.imaging.resample import shrink
 
 _LIT = 6.0
 """The grey level, in the dark frame, from which something may be giving light."""

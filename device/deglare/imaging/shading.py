@@ -11,7 +11,8 @@ import numpy as np
 
 from deglare.calibration import Calibration
 from deglare.frames import Floats
-from deglare.imaging.exposures import Exposure, Exposures, enlarge, shrink
+from deglare.imaging.exposures import Exposure, Exposures
+from deglare.imaging.resample import enlarge, shrink
 from deglare.imaging.surfaces import fit_surface, polynomial_terms
 
 _GRID_POINTS = 5000

@@ -1,22 +1,46 @@
 """Choosing the model, and the back end that runs it."""
 
+from collections import deque
 from pathlib import Path
 
-from deglare.config.model import ModelConfig
+from deglare.config.inference import ModelConfig
 from deglare.errors import ModelError
-from deglare.frames import ModelKind
+from deglare.frames import Grey
+from deglare.imaging.mosaic import darkest_pixel
 from deglare.inference.bundle import Bundle, read_bundle
-from deglare.inference.no_network import NoNetwork
 from deglare.inference.protocol import Backend
 from deglare.inference.selftest import self_tested
 from deglare.inference.store import ModelStore
+from deglare.sensor import ModelKind
 
 _INPUTS = {"mosaic": "polarization mosaics", "grey": "photos and plain monochrome frames"}
 
 
-def is_jetson(root: Path = Path("/")) -> bool:
-    board = root / "sys/firmware/devicetree/base/compatible"
-    return (root / "etc/nv_tegra_release").exists() or (
+class NoNetwork:
+    """The back end of `none`. A mosaic becomes each cell's darkest pixel; a grey image stays as it is."""
+
+    name = "none"
+    model = "none"
+    depth = 1
+
+    def __init__(self, kind: ModelKind) -> None:
+        self._kind = kind
+        self._waiting: deque[Grey] = deque()
+
+    def submit(self, image: Grey) -> None:
+        self._waiting.append(image)
+
+    def collect(self) -> Grey:
+        image = self._waiting.popleft()
+        return darkest_pixel(image) if self._kind == "mosaic" else image.copy()
+
+    def close(self) -> None:
+        self._waiting.clear()
+
+
+def is_jetson() -> bool:
+    board = Path("/sys/firmware/devicetree/base/compatible")
+    return Path("/etc/nv_tegra_release").exists() or (
         board.exists() and b"nvidia,tegra" in board.read_bytes()
     )
 

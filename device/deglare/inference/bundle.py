@@ -15,7 +15,9 @@ from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from deglare.errors import ModelError
-from deglare.frames import Grey, ModelKind
+from deglare.formats import explain, refuse_newer
+from deglare.frames import Grey
+from deglare.sensor import ModelKind
 
 FORMAT = 1
 MAX_BYTES = 256 * 2**20
@@ -115,15 +117,10 @@ def read_bundle(path: Path) -> Bundle:
 def _parse_manifest(path: Path, files: Mapping[str, bytes]) -> Manifest:
     try:
         fields = json.loads(files[MANIFEST])
-        if fields["format"] > FORMAT:
-            raise ModelError(
-                f"{path} is a bundle of format {fields['format']}, and this release reads up to {FORMAT}; "
-                "upgrade Deglare"
-            )
+        refuse_newer({"format": fields["format"]}, FORMAT, path, ModelError)
         return Manifest.model_validate(fields)
     except ValidationError as error:
-        problem = error.errors()[0]
-        raise ModelError(f"{path} has a bad manifest: {problem['loc'][0]}: {problem['msg']}") from error
+        raise ModelError(f"{path} has a bad manifest: {explain(Manifest, error)}") from error
     except (KeyError, TypeError, ValueError) as error:
         raise ModelError(f"{path} is not a model bundle: it has no readable {MANIFEST}") from error
 

@@ -15,9 +15,9 @@ import tensorrt as trt
 
 from deglare.errors import ModelError
 from deglare.files.atomic import PARTIAL, write_atomically
-from deglare.frames import SENSOR_SHAPE
 from deglare.inference.bundle import INPUT, Bundle, Graph
 from deglare.inference.padding import padded_shape
+from deglare.sensor import SENSOR_SHAPE
 
 log = logging.getLogger(__name__)
 

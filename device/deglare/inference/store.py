@@ -5,6 +5,7 @@ of their installation, the last being in use, so replacing that file is the whol
 """
 
 import fcntl
+import json
 import os
 import tempfile
 from collections.abc import Iterator
@@ -12,12 +13,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, get_args
 
-from pydantic import BaseModel, StringConstraints, ValidationError
+from pydantic import BaseModel, StringConstraints
 
 from deglare.errors import ModelError
 from deglare.files.atomic import PARTIAL, make_folder, write_atomically
-from deglare.frames import ModelKind
+from deglare.formats import refuse_newer
 from deglare.inference.bundle import Bundle
+from deglare.sensor import ModelKind
 
 KINDS: tuple[ModelKind, ...] = get_args(ModelKind)
 KEPT = 5
@@ -69,16 +71,15 @@ class ModelStore:
     def _digests(self, kind: ModelKind) -> list[str]:
         path = self._folder / f"{kind}.json"
         try:
-            history = _History.model_validate_json(path.read_bytes())
+            stored = json.loads(path.read_bytes())
+            refuse_newer(stored, 1, path, ModelError)
+            return _History.model_validate(stored).digests
         except FileNotFoundError:
             return []
         except OSError as error:
             raise ModelError(f"cannot read {path}: {error.strerror}") from error
-        except ValidationError as error:
+        except ValueError as error:
             raise ModelError(f"{path} is damaged; delete it to go back to the shipped model") from error
-        if history.format > 1:
-            raise ModelError(f"{path} has format {history.format}, and this release reads 1; upgrade Deglare")
-        return history.digests
 
     def _record(self, kind: ModelKind, digests: list[str]) -> None:
         wanted = {*digests, *(digest for other in KINDS if other != kind for digest in self._digests(other))}

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from deglare.errors import ModelError
-from deglare.frames import SENSOR_SHAPE, Grey
+from deglare.frames import Grey
 from deglare.inference.bundle import INPUT, OUTPUT, Bundle, Graph
 from deglare.inference.cuda import ComputeStream, Gpu, Slot
 from deglare.inference.engine import EngineCache, Shape, failure, largest_frame
 from deglare.inference.padding import pad
 from deglare.inference.selftest import self_tested
+from deglare.sensor import SENSOR_SHAPE
 
 log = logging.getLogger(__name__)
 

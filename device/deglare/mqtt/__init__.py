@@ -1,1 +1,1 @@
-"""What the kiosk says and hears over MQTT."""
+"""The contract between a kiosk and its subscribers: topics, messages and connecting. It needs no numpy."""

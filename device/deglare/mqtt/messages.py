@@ -1,4 +1,4 @@
-"""The JSON messages. That of `capture/result` is `document.result.CaptureResult`."""
+"""The JSON messages. That of `capture/result` is in `capture_result.py`."""
 
 from datetime import datetime, timezone
 from typing import Literal

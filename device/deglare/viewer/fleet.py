@@ -7,8 +7,9 @@ from typing import Any
 from uuid import uuid4
 
 from deglare.client.inbox import Inbox
-from deglare.client.link import CAPTURE_TOPICS, DENIED, Link
 from deglare.client.received import ReceivedCapture
+from deglare.client.request import request_capture
+from deglare.client.subscription import CAPTURE_TOPICS, Subscription
 from deglare.config.mqtt import MqttConfig
 from deglare.errors import BrokerError, ConfigError
 from deglare.mqtt import topics
@@ -23,13 +24,13 @@ REPLY_WAIT_S = 30.0
 
 
 class Fleet:
-    """The link is never used under the lock: paho holds one of its own while it calls us."""
+    """The subscription is never used under the lock: paho holds one of its own while it calls us."""
 
     def __init__(self, config: MqttConfig, device_id: str | None) -> None:
         self._changed = threading.Condition()
         self._kiosks: defaultdict[str, KioskView] = defaultdict(KioskView)
         self._inbox = Inbox(acknowledge=False)
-        self._link = Link(config, device_id, CAPTURE_TOPICS, self._receive, self._wake)
+        self._subscription = Subscription(config, device_id, CAPTURE_TOPICS, self._receive, self._wake)
 
     def run(self, stop: threading.Event) -> None:
         """Reach the broker, however long that takes, and tidy up each second until `stop`."""
@@ -37,13 +38,13 @@ class Fleet:
         while not stop.is_set():
             if not opened:
                 try:
-                    self._link.open()
+                    self._subscription.open()
                     opened = True
                 except (BrokerError, ConfigError) as error:
-                    self._link.problem = str(error)
+                    self._subscription.problem = str(error)
             self._tidy()
             stop.wait(1.0)
-        self._link.close()
+        self._subscription.close()
 
     def describe(self) -> dict[str, Any]:
         now = time.monotonic()
@@ -52,7 +53,10 @@ class Fleet:
                 {"id": device_id, **view.describe(device_id in self._inbox.online, now)}
                 for device_id, view in sorted(self._kiosks.items())
             ]
-        return {"broker": {"url": self._link.config.broker, "problem": self._link.problem}, "kiosks": kiosks}
+        return {
+            "broker": {"url": self._subscription.config.broker, "problem": self._subscription.problem},
+            "kiosks": kiosks,
+        }
 
     def find_capture(self, device_id: str, sha256: str) -> ReceivedCapture | None:
         with self._changed:
@@ -69,8 +73,8 @@ class Fleet:
             view.live = live = view.live or Pairing()
             view.watched_at = now
         if newly_watched:
-            self._link.listen(device_id, topics.FRAME, topics.RAW_FRAME)
-        if ask_again and self._link.send(device_id, "preview"):
+            self._subscription.listen(device_id, topics.FRAME, topics.RAW_FRAME)
+        if ask_again and self._subscription.send(device_id, "preview"):
             view.previewed_at = now
         with self._changed:
             fresh = self._changed.wait_for(lambda: live.newest and live.newest.name != shown, FRAME_WAIT_S)
@@ -78,19 +82,17 @@ class Fleet:
 
     def capture(self, device_id: str) -> str | None:
         """Have a kiosk capture. Returns what went wrong, if anything."""
-        replies, command_id, denials = self._inbox.replies, uuid4().hex, self._link.denials
-        with self._changed:
-            if device_id not in self._inbox.online:
-                return "the kiosk is offline"
-            replies[command_id] = None
-        sent = self._link.send(device_id, "capture", command_id=command_id)
-        with self._changed:
-            self._changed.wait_for(
-                lambda: not sent or replies[command_id] or self._link.denials > denials, REPLY_WAIT_S
+        if device_id not in self._inbox.online:
+            return "the kiosk is offline"
+        try:
+            reply = request_capture(
+                self._subscription, self._inbox, self._changed, device_id, uuid4().hex, REPLY_WAIT_S
             )
-            if reply := replies.pop(command_id):
-                return reply.error.message if reply.error else None
-        return DENIED if self._link.denials > denials else self._link.problem or "the kiosk does not answer"
+        except BrokerError as error:
+            return str(error)
+        if reply:
+            return reply.error.message if reply.error else None
+        return self._subscription.problem or "the kiosk does not answer"
 
     def _tidy(self) -> None:
         now, unwatched = time.monotonic(), []
@@ -100,7 +102,7 @@ class Fleet:
                 if view.live and now - view.watched_at > UNWATCHED_AFTER_S:
                     unwatched.append((device_id, view))
         for device_id, view in unwatched:
-            self._link.ignore(device_id, topics.FRAME, topics.RAW_FRAME)
+            self._subscription.ignore(device_id, topics.FRAME, topics.RAW_FRAME)
             view.live = None  # only now, so that a page that has just come back subscribes after this
 
     def _wake(self) -> None:

@@ -1,12 +1,10 @@
 """Matches each cleaned frame with the raw frame of the same exposure, for the slider."""
 
-import io
-import json
 from collections import deque
 from dataclasses import dataclass, field
 from uuid import uuid4
 
-from PIL import Image
+from deglare.mqtt.stamp import read_stamp
 
 PATIENCE = 5
 """After this many cleaned frames in a row without a match, they are shown alone."""
@@ -20,15 +18,6 @@ class Pair:
     name: str = field(default_factory=lambda: uuid4().hex)
 
 
-def _exposure_id(jpeg: bytes) -> object:
-    """Raises ValueError unless it is a frame."""
-    try:
-        with Image.open(io.BytesIO(jpeg), formats=["JPEG"]) as header:
-            return json.loads(header.info["comment"])["id"]
-    except (OSError, KeyError, TypeError) as error:
-        raise ValueError("not a JPEG with an id") from error
-
-
 class Pairing:
     def __init__(self) -> None:
         self.newest: Pair | None = None
@@ -36,7 +25,7 @@ class Pairing:
         self._misses = PATIENCE
 
     def add(self, jpeg: bytes, is_raw: bool) -> None:
-        exposure = _exposure_id(jpeg)
+        exposure = read_stamp(jpeg).id
         other = next((data for *key, data in self._unmatched if key == [exposure, not is_raw]), None)
         self._unmatched.append((exposure, is_raw, jpeg))
         if other:

@@ -23,7 +23,7 @@ import numpy as np
 
 from deglare.config.camera import CameraConfig
 from deglare.config.lights import LightsConfig
-from deglare.frames import SENSOR_SHAPE
+from deglare.sensor import SENSOR_SHAPE
 from tests.support import require
 from tests.support.virtual_camera import gpio, node_map, state
 from tests.support.virtual_camera.state import Count, Fault, Knob, Register, Wiring

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from deglare.frames import SENSOR_SHAPE, Grey
+from deglare.frames import Grey
+from deglare.sensor import SENSOR_SHAPE
 from deglare_training.data.pairs import Entity, Pair
 from deglare_training.sim.fields import pick
 from deglare_training.sim.film import FILMS

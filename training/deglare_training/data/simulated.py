@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from deglare.frames import Floats, Grey, ModelKind
+from deglare.frames import Floats, Grey
+from deglare.sensor import ModelKind
 from deglare_training.data.pairs import Pair
 from deglare_training.sim import sensor
 from deglare_training.sim.fields import Shape, blurred, log_uniform, pick, resized, smooth_noise

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from deglare.errors import InputError
-from deglare.frames import ModelKind
+from deglare.sensor import ModelKind
 from deglare_training.data.documents import SimulatedDocuments
 from deglare_training.data.listing import Item, list_items
 from deglare_training.data.pairs import Pair, PairSource

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from deglare.errors import InputError
-from deglare.files.capture_folder import read_capture
+from deglare.files.capture_folder import read_sequence
 from deglare.files.images import open_image
+from deglare.frames import Photo
 from deglare.imaging.fusion import training_pairs
 from deglare.imaging.mosaic import intensity
-from deglare.imaging.photo import Photo
+from deglare.imaging.photo import luminance
 from deglare_training.apply import apply_network
 from deglare_training.checkpoint import load_checkpoint
 from deglare_training.data.annotations import read_entities
@@ -57,7 +58,7 @@ def _read(path: Path, wanted: Input) -> Pixels:
     if wanted == "mosaic" and (file.lossy or file.pixels.ndim == 3):
         raise InputError(f"{path}: a colour image or a JPEG is not a mosaic; it suits the grey model")
     photo = Photo.from_pixels(file.pixels)
-    return photo.pixels if wanted == "rgb" else photo.luminance()
+    return photo.pixels if wanted == "rgb" else luminance(photo)
 
 
 @cache
@@ -67,7 +68,7 @@ def _finisher() -> HighlightRNet:
 
 def _captured(item: Item, wanted: Input) -> tuple[Pixels, Pixels]:
     """One frame, and the sequence's result in that frame's light."""
-    capture = read_capture(item.glare)
+    capture = read_sequence(item.glare)
     polarized = capture.sensor.kind == "polarized"
     if wanted == "mosaic" and not polarized:
         raise InputError(f"{item.glare}: its camera has no polarizers; it suits the grey model")

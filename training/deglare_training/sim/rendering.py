@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from deglare.frames import Capture, Floats, Frame, Grey, Sensor
+from deglare.frames import Floats, Frame, FrameSequence, Grey
+from deglare.sensor import Sensor
 from deglare_training.sim import sensor
 from deglare_training.sim.fields import Shape, resized
 from deglare_training.sim.film import Film
@@ -163,7 +164,7 @@ class Scene:
         rng = np.random.default_rng(key if at_s is None else [*key, round(abs(at_s) * 1e6)])
         return sensor.quantised(sensor.with_noise(rng, light * (exposure_us / EXPOSURE_US)))
 
-    def capture(self, polarized: bool = True) -> Capture:
+    def capture(self, polarized: bool = True) -> FrameSequence:
         """The kiosk's sequence: every bank, none, then each alone at a longer exposure."""
         every = tuple(range(len(self.banks)))
         plan = [(every, EXPOSURE_US), ((), EXPOSURE_US)]
@@ -171,4 +172,4 @@ class Scene:
             plan += [((bank,), EXPOSURE_US * len(every) / 2) for bank in every]
         frames = tuple(Frame(self.frame(lights, time, polarized), lights, time) for lights, time in plan)
         kind = Sensor("polarized" if polarized else "mono")
-        return Capture(frames, kind, round(self.dpi, 1), f"{self.page.kind}-{self.seed}")
+        return FrameSequence(frames, kind, round(self.dpi, 1), f"{self.page.kind}-{self.seed}")

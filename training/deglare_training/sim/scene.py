@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from deglare.frames import SENSOR_SHAPE
+from deglare.sensor import SENSOR_SHAPE
 from deglare_training.sim.fields import Shape, blurred, cell_mask, pick, resized, smooth_noise
 from deglare_training.sim.film import FILMS, random_film
 from deglare_training.sim.lamps import random_banks, random_room

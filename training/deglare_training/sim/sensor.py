@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from deglare.frames import SONY_LAYOUT, Floats, Grey
+from deglare.frames import Floats, Grey
+from deglare.sensor import SONY_LAYOUT
 from deglare_training.sim.fields import Shape, resized, smooth_noise
 
 FULL_WELL = 10_500

@@ -9,6 +9,7 @@ import torch
 
 from deglare.errors import ConfigError, ModelError
 from deglare.files.atomic import write_atomically
+from deglare.formats import refuse_newer
 
 FORMAT = 1
 _RESUME = "resume.pt"
@@ -29,11 +30,10 @@ def load_progress(folder: Path, identity: dict[str, Any]) -> dict[str, Any] | No
         return None
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
-        version, earlier = saved["format"], saved["identity"]
+        earlier = saved["identity"]
     except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, TypeError) as error:
         raise ModelError(f"{path} is damaged; fine-tune best.safetensors in another folder") from error
-    if version > FORMAT:
-        raise ModelError(f"{path} has format {version}; upgrade Deglare to go on with this run")
+    refuse_newer(saved, FORMAT, path, ModelError)
     if changed := [key for key, value in identity.items() if earlier.get(key) != value]:
         raise ConfigError(f"{folder} holds a run that differs in {', '.join(changed)}; choose another folder")
     progress: dict[str, Any] = saved["progress"]

@@ -1,0 +1,1 @@
+"""The camera process. Only it loads harvesters, and the daemon imports nothing from here."""

@@ -1,0 +1,56 @@
+"""The `[frames]`, `[capture]` and `[replay]` tables: what the daemon does with its camera's frames."""
+
+from pydantic import Field
+
+from deglare.config.toml_file import Section
+
+
+class FramesConfig(Section):
+    scale: float = Field(0.5, ge=0.05, le=1, description="A published frame's size, as a share of full size.")
+    quality: int = Field(
+        80, ge=10, le=100, description="JPEG quality. It is lowered for a frame that the broker would refuse."
+    )
+    max_fps: float | None = Field(
+        None,
+        ge=0,
+        examples=[30],
+        description="The top rate: by default 30 to a broker on this machine, and 5 to a remote one. "
+        "0 publishes no live frames.",
+    )
+
+    def top_rate(self, local_broker: bool) -> float:
+        if self.max_fps is None:
+            return 30 if local_broker else 5
+        return self.max_fps
+
+
+class CaptureConfig(Section):
+    automatic: bool = Field(
+        default=True,
+        description="Capture each document once it lies still. If false, only a `capture` command does.",
+    )
+    still_s: float = Field(
+        default=0.5,
+        gt=0,
+        le=10,
+        description="Seconds for which a document must lie still before it is captured.",
+    )
+    hand_wait_s: float = Field(
+        default=10.0,
+        ge=0,
+        le=600,
+        description="Seconds to wait for a motionless hand to leave. After that the document is captured "
+        "as it is held, as a passport that will not lie open must be.",
+    )
+    motion_retakes: int = Field(
+        default=2,
+        ge=0,
+        le=10,
+        description="How often a sequence that movement spoiled is taken again before `retake` is published.",
+    )
+
+
+class ReplayConfig(Section):
+    fps: float = Field(30.0, gt=0, le=1000, description="The replayed camera's frame rate.")
+    hold_s: float = Field(6.0, gt=0, description="How long each document lies on the platen.")
+    gap_s: float = Field(1.5, ge=0, description="How long the platen is empty between two documents.")

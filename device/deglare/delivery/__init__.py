@@ -1,0 +1,1 @@
+"""The kiosk's side of MQTT: holding captures until they are acknowledged, publishing, and taking commands."""

@@ -1,0 +1,1 @@
+"""What is on the platen, and when to capture it."""

@@ -1,1 +1,0 @@
-"""The installer's tools: doctor, calibrate and collect."""

@@ -1,0 +1,1 @@
+"""`deglare doctor`."""

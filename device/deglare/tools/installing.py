@@ -1,0 +1,80 @@
+"""The steps of `deglare model install`, `list` and `rollback`.
+
+None of them talks to the daemon, which notices a change of model by itself.
+"""
+
+import sys
+from pathlib import Path
+
+from deglare.config import Config
+from deglare.errors import InputError, ModelError
+from deglare.inference.backends import open_bundle
+from deglare.inference.bundle import Bundle, read_bundle
+from deglare.inference.store import KINDS, ModelStore, shipped
+from deglare.sensor import ModelKind
+
+
+def install(path: Path, config: Config) -> None:
+    bundle = read_bundle(path)
+    store = ModelStore(config.device.state_dir)
+    store.check_writable()  # before a build that takes minutes
+    _try_out(bundle, config)
+    store.switch_to(bundle)
+    _announce(bundle, config)
+
+
+def rollback(kind: ModelKind | None, config: Config) -> None:
+    store = ModelStore(config.device.state_dir)
+    changed = [each for each in KINDS if kind in (None, each) and len(store.history(each)) > 1]
+    if not changed:
+        raise InputError(f"nothing to roll back: the shipped {kind + ' ' if kind else ''}model is in use")
+    if len(changed) > 1:
+        raise InputError("both kinds of model have been installed; choose with --kind mosaic or --kind grey")
+    store.check_writable()
+    *installed, last_resort = store.history(changed[0])[1:]
+    for path in installed:
+        try:
+            bundle = _try_out(read_bundle(path), config)
+            break
+        except ModelError as error:
+            print(f"Passing over a model that no longer works: {error}", file=sys.stderr)
+    else:
+        path, bundle = last_resort, _try_out(read_bundle(last_resort), config)
+    store.go_back_to(changed[0], path)
+    _announce(bundle, config)
+
+
+def show(config: Config) -> None:
+    store = ModelStore(config.device.state_dir)
+    for kind in KINDS:
+        for age, path in enumerate(store.history(kind)):
+            try:
+                bundle = read_bundle(path)
+                what = f"{bundle.label:<32} {bundle.manifest.gflop:5.1f} GFLOP"
+            except ModelError as error:
+                what = str(error)
+            origin = "shipped" if path == shipped(kind) else "installed"
+            print(f"{kind:<7} {'earlier' if age else 'in use':<8} {origin:<10} {what}")
+    _warn_if_overridden(config)
+
+
+def _try_out(bundle: Bundle, config: Config) -> Bundle:
+    """Opening it leaves its engine in the cache, so that the daemon's switch is quick."""
+    backend = open_bundle(bundle, config.model, config.device.state_dir)
+    backend.close()
+    print(f"{bundle.label} passes its self-test on {backend.name}.")
+    return bundle
+
+
+def _announce(bundle: Bundle, config: Config) -> None:
+    print(f"{bundle.label} is now the {bundle.manifest.kind} model in {config.device.state_dir}.")
+    _warn_if_overridden(config)
+
+
+def _warn_if_overridden(config: Config) -> None:
+    if config.model.bundle != "installed":
+        print(
+            f'The configuration says model.bundle = "{config.model.bundle}", so the kiosk uses that instead. '
+            'Set it to "installed".',
+            file=sys.stderr,
+        )
