@@ -172,7 +172,7 @@ def test_a_sequence_that_moved_is_taken_again(running, listener, monkeypatch, au
 
     def shaky(*arguments):
         taken.append(process(*arguments))
-        return replace(taken[-1], reasons=("motion",) * (len(taken) <= moves))
+        return [replace(taken[-1][0], reasons=("motion",) * (len(taken) <= moves))]
 
     monkeypatch.setattr(captures, "process", shaky)
     with running(automatic=automatic):

@@ -125,7 +125,7 @@ def placed_right(document, truth):
 def test_corners_and_way_up(kind, degrees):
     truth = scene(1, HALF, kind=kind, rotation_deg=degrees)
     with shipped_network("mosaic") as network:
-        assert placed_right(process(truth.capture(), network), truth)
+        assert placed_right(process(truth.capture(), network)[0], truth)
 
 
 @pytest.mark.acceptance
@@ -136,7 +136,7 @@ def test_corners_and_way_up_of_200_documents():
         for seed in range(5000, 5200):
             degrees = np.random.default_rng(seed).uniform(0, 360)
             truth = random_scene(seed, kind=kinds[seed % 5], rotation_deg=degrees, ceiling_lamp=seed % 4 == 0)
-            document = process(truth.capture(), network)
+            document = process(truth.capture(), network)[0]
             if not placed_right(document, truth) or set(document.reasons) - {"glare"} or document.screen:
                 missed.append((seed, document.reasons))
     print(f"\n{200 - len(missed)} of 200 upright, with corners within 1% of the diagonal; missed: {missed}")

@@ -29,7 +29,7 @@ def network():
 
 def plain(pixels, **details):
     """A capture by a camera without polarizers, which needs no network to show what the other steps do."""
-    return process(FrameSequence((Frame(pixels, None, 4000),), Sensor("mono"), **details), unchanged)
+    return process(FrameSequence((Frame(pixels, None, 4000),), Sensor("mono"), **details), unchanged)[0]
 
 
 def part(document, truth, box):
@@ -40,7 +40,7 @@ def part(document, truth, box):
 
 
 def test_a_glossy_letter_comes_out_level_and_at_its_true_size(network):
-    truth, document = scene(**LETTER), process(sequence(**LETTER), network)
+    truth, document = scene(**LETTER), process(sequence(**LETTER), network)[0]
     assert (document.verdict, document.unrecovered, document.whole_frame) == ("ok", (), False)
     inches = np.array(truth.page.pixels.shape) / truth.page.dpi
     assert np.array(document.image.shape) / document.dpi == pytest.approx(inches, rel=0.015)
@@ -128,7 +128,7 @@ def test_reasons_to_retake(spoil, reasons):
 def test_a_turned_page_is_motion(network):
     capture = sequence(**LETTER)
     last = replace(capture.frames[-1], pixels=capture.frames[-1].pixels[::-1, ::-1].copy())
-    assert "motion" in process(replace(capture, frames=(*capture.frames[:-1], last)), network).reasons
+    assert "motion" in process(replace(capture, frames=(*capture.frames[:-1], last)), network)[0].reasons
 
 
 def test_without_page_edges_the_whole_frame_is_used():
@@ -142,7 +142,7 @@ def test_what_no_frame_saw_is_listed_and_blank_whatever_the_network_draws():
     def inventive(image):
         return np.where((image == 255) & (np.indices(image.shape)[0] % 8 < 2), 0, image).astype(np.uint8)
 
-    document = process(FrameSequence((Frame(frame),)), inventive)
+    document = process(FrameSequence((Frame(frame),)), inventive)[0]
     assert document.reasons == ("glare",)
     assert np.ptp(document.clean[460:540, 760:840]) < 25
     ((x, y, width, height),) = document.unrecovered
@@ -152,7 +152,7 @@ def test_what_no_frame_saw_is_listed_and_blank_whatever_the_network_draws():
 
 
 def test_the_benchs_sunlit_capture(outside_data, network):
-    document = process(read_sequence(outside_data / "bench/hopeless/captures/sunlit-008"), network)
+    document = process(read_sequence(outside_data / "bench/hopeless/captures/sunlit-008"), network)[0]
     x, y, width, height = max(document.unrecovered, key=lambda box: box[2] * box[3])
     assert document.reasons == ("glare",)
     assert (
@@ -170,7 +170,7 @@ def test_the_benchs_sunlit_capture(outside_data, network):
 def test_a_screens_qr_code_decodes_at_any_polarization(network, shape, angles):
     for degrees in angles:
         truth = random_scene(degrees, shape, kind="screen", film="flat", screen_deg=degrees)
-        document = process(truth.capture(), network)
+        document = process(truth.capture(), network)[0]
         assert (document.screen, document.verdict) == (True, "ok"), degrees
         assert [code.text for code in zxingcpp.read_barcodes(document.image)] == [*truth.page.barcodes], (
             degrees
@@ -180,7 +180,7 @@ def test_a_screens_qr_code_decodes_at_any_polarization(network, shape, angles):
 def test_paper_in_a_bright_room_is_no_screen(network):
     truth = scene(**LETTER | {"ceiling_lamp": True})
     truth = replace(truth, room=replace(truth.room, power=4), level=30)
-    assert not process(truth.capture(), network).screen
+    assert not process(truth.capture(), network)[0].screen
 
 
 @pytest.mark.parametrize(
@@ -189,7 +189,7 @@ def test_paper_in_a_bright_room_is_no_screen(network):
 def test_barcodes_under_laminate_decode(network, shape, count):
     for seed in range(count):
         truth = random_scene(seed, shape, kind="label", film="wavy")
-        codes = zxingcpp.read_barcodes(process(truth.capture(), network).image)
+        codes = zxingcpp.read_barcodes(process(truth.capture(), network)[0].image)
         assert {code.text for code in codes} == set(truth.page.barcodes), seed
 
 
@@ -209,7 +209,7 @@ def test_identity_papers_under_laminate(network, shape, count, slack):
     glossy, matt, tone_errors = [], [], []
     for seed in range(count):
         truth = random_scene(seed, shape, kind=("card", "passport")[seed % 2], film="wavy")
-        document = process(truth.capture(), network)
+        document = process(truth.capture(), network)[0]
         glossy.append(mrz_read(document, truth.page.mrz))
         matt.append(mrz_read(plain(truth.truth(), dpi=truth.dpi), truth.page.mrz))
         got, wanted = (
@@ -226,7 +226,7 @@ def test_identity_papers_under_laminate(network, shape, count, slack):
 def test_a_colour_photo_keeps_its_colour():
     grey = scene(**LETTER).truth()
     photo = Photo((grey[..., None] * np.array([1.3, 1.0, 0.7])).clip(0, 255).astype(np.uint8))
-    document = process_photo(photo, unchanged)
+    document = process_photo(photo, unchanged)[0]
     assert np.array_equal(document.clean, photo.pixels)
     assert (document.image.ndim, document.dpi, document.verdict) == (2, None, "ok")
 
@@ -239,6 +239,6 @@ def test_a_colour_photo_keeps_its_colour():
 @pytest.mark.filterwarnings("error")
 def test_any_image_gives_a_document(blocks, height, width):
     pixels = cv2.resize(blocks, (width, height), interpolation=cv2.INTER_NEAREST)
-    for document in (plain(pixels), process_photo(Photo(pixels), unchanged)):
+    for document in (plain(pixels), process_photo(Photo(pixels), unchanged)[0]):
         assert document.clean.shape == pixels.shape
         assert document.image is not None or document.verdict == "retake"

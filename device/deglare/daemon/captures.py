@@ -107,7 +107,7 @@ class Captures:
         time = now()
         if self._model.is_stale(sequence.sensor.model_kind):
             self._model.load(sequence.sensor.model_kind)
-        return process(sequence, lambda image: clean(self._model.backend, image)), time
+        return process(sequence, lambda image: clean(self._model.backend, image))[0], time
 
     def _store(self, document: Document, time: datetime, command_id: str | None) -> CaptureResult:
         image, result = package(
@@ -115,6 +115,7 @@ class Captures:
             capture_id=uuid.uuid4().hex,
             sequence=self._counter.sequence + 1,
             time=time,
+            model=self._model.backend.model,
             placement_id=self._placement_id,
             command_id=command_id,
         )

@@ -31,7 +31,7 @@ _FRAME_INCHES = 13
 _MOST_ENLARGED = 2.0
 
 
-def process(sequence: FrameSequence, clean: Cleaner) -> Document:
+def process(sequence: FrameSequence, clean: Cleaner) -> list[Document]:
     """`clean` runs the network for `sequence.sensor.model_kind`. It is called at most once."""
     calibration = sequence.calibration
     lens = calibration.lens if calibration else None
@@ -42,7 +42,7 @@ def process(sequence: FrameSequence, clean: Cleaner) -> Document:
     screen = screen_image(exposures, sequence.sensor.kind == "polarized")
     if screen is not None:
         frame = np.ascontiguousarray(screen[:height, :width])
-        return _finish(frame, frame, np.zeros_like(frame), dpi, lens, screen=True)
+        return [_finish(frame, frame, np.zeros_like(frame), dpi, lens, screen=True)]
 
     fused = fuse(exposures, sequence)
     del exposures  # a sequence's working copies are large
@@ -50,14 +50,14 @@ def process(sequence: FrameSequence, clean: Cleaner) -> Document:
     document = _finish(
         fused.mosaic, frame, fused.blind, dpi, lens, platen_levels(sequence.reference, calibration)
     )
-    return replace(document, reasons=(*document.reasons, "motion")) if fused.moved else document
+    return [replace(document, reasons=(*document.reasons, "motion")) if fused.moved else document]
 
 
-def process_photo(photo: Photo, clean: Cleaner) -> Document:
+def process_photo(photo: Photo, clean: Cleaner) -> list[Document]:
     """`clean` runs the `grey` network."""
     raw, blind = luminance(photo), blown_out(photo)
     frame = blank(clean(raw), blind)
-    return replace(_finish(raw, frame, blind, photo.dpi), clean=with_luminance(photo, frame))
+    return [replace(_finish(raw, frame, blind, photo.dpi), clean=with_luminance(photo, frame))]
 
 
 def _finish(

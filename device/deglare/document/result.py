@@ -27,6 +27,8 @@ class Document:
     unrecovered: tuple[Box, ...] = ()
     whole_frame: bool = False
     screen: bool = False
+    item: int = 1
+    items: int = 1
 
     @property
     def verdict(self) -> Verdict:
@@ -39,6 +41,7 @@ def package(
     capture_id: str,
     sequence: int,
     time: datetime,
+    model: str,
     placement_id: str | None = None,
     command_id: str | None = None,
 ) -> tuple[bytes | None, CaptureResult]:
@@ -60,4 +63,7 @@ def package(
         unrecovered=list(document.unrecovered),
         whole_frame=document.whole_frame,
         screen=document.screen,
+        item=document.item,
+        items=document.items,
+        model=model,
     )

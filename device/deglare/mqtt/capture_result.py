@@ -41,3 +41,6 @@ class CaptureResult(BaseModel):
     )
     whole_frame: bool = Field(False, description="No page edges were found, so the image is the whole frame.")
     screen: bool = Field(False, description="The document is a screen, captured by its own light.")
+    item: int = Field(1, description="Which of the platen's items this is, counted from 1.")
+    items: int = Field(1, description="How many items lay on the platen. Each is a capture of its own.")
+    model: str | None = Field(None, description="The model that cleaned it, as `status` names it.")

@@ -8,9 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 MAX_COMMAND_BYTES = 4096
 
 State = Literal["starting", "running", "capturing", "paused", "waiting", "stopped"]
+Platen = Literal["empty", "moving", "hand", "still"]
 Action = Literal["capture", "ack", "resend", "preview", "pause", "resume"]
 EventName = Literal[
-    "placed", "removed", "fault", "recovered", "expired", "evicted", "denied", "unacknowledged"
+    "placed", "exposed", "removed", "fault", "recovered", "expired", "evicted", "denied", "unacknowledged"
 ]
 
 
@@ -67,6 +68,8 @@ class Status(Message):
     power_mode: int | None = None
     """A Jetson's nvpmodel mode."""
     faults: list[Problem] = []
+    platen: Platen | None = None
+    """What the camera sees, for a front end's prompts. Null while it sees nothing."""
     placement_id: str | None = None
     """Of the document that is on the platen now."""
     sequence: int = 0

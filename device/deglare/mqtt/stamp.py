@@ -24,5 +24,5 @@ def read_stamp(jpeg: bytes) -> Stamp:
     try:
         with Image.open(io.BytesIO(jpeg), formats=["JPEG"]) as header:
             return Stamp.model_validate_json(header.info["comment"])
-    except (OSError, KeyError) as error:
-        raise ValueError("not a JPEG with a stamp") from error
+    except (OSError, KeyError, ValueError) as error:
+        raise ValueError("not a JPEG with an id and a time") from error

@@ -10,14 +10,14 @@ from rich.console import Console
 from rich.progress import track
 
 from deglare.config.inference import ModelConfig
-from deglare.document.pipeline import Cleaner, process, process_photo
+from deglare.document.pipeline import process, process_photo
 from deglare.document.result import Document, package
 from deglare.errors import InputError, ModelError
 from deglare.files.encoding import encode_png
 from deglare.files.inputs import InputKind, find_inputs, load_input, output_names
 from deglare.frames import Photo
 from deglare.inference.backends import open_backend
-from deglare.inference.protocol import clean
+from deglare.inference.protocol import Backend, clean
 from deglare.mqtt.stamp import stamp
 from deglare.sensor import ModelKind
 
@@ -49,18 +49,20 @@ def clean_files(
     with ExitStack() as backends:
 
         @cache
-        def cleaner(model_kind: ModelKind) -> Cleaner:
-            return partial(clean, backends.enter_context(closing(open_backend(model, model_kind, state_dir))))
+        def backend_for(model_kind: ModelKind) -> Backend:
+            return backends.enter_context(closing(open_backend(model, model_kind, state_dir)))
 
         jobs = list(enumerate(zip(paths, output_names(paths), strict=True), start=1))
         for number, (path, name) in track(jobs, "Cleaning", console=console, disable=not console.is_terminal):
             try:
                 source = load_input(path, kind)
                 if isinstance(source, Photo):
-                    document = process_photo(source, cleaner("grey"))
+                    backend = backend_for("grey")
+                    (document,) = process_photo(source, partial(clean, backend))
                 else:
-                    document = process(source, cleaner(source.sensor.model_kind))
-                _save(document, out, name, number, paths)
+                    backend = backend_for(source.sensor.model_kind)
+                    (document,) = process(source, partial(clean, backend))
+                _save(document, out, name, number, paths, backend.model)
                 console.print(f"{path} -> {out / name}.*: {_summary(document)}")
             except InputError as error:
                 fail(error)
@@ -75,13 +77,13 @@ def _is_output(path: Path, out: Path) -> bool:
     return path.name.endswith(_SUFFIXES) and path.parent.resolve() == out.resolve()
 
 
-def _save(document: Document, out: Path, name: str, number: int, inputs: list[Path]) -> None:
+def _save(document: Document, out: Path, name: str, number: int, inputs: list[Path], model: str) -> None:
     files = clean_file, ocr_file, result_file = [out / f"{name}{suffix}" for suffix in _SUFFIXES]
     for path in inputs:
         if any(path.name == file.name and path.resolve() == file.resolve() for file in files):
             raise InputError(f"{path} is an input, and would be overwritten; choose another output folder")
     now = datetime.now(timezone.utc)
-    image, result = package(document, capture_id=uuid.uuid4().hex, sequence=number, time=now)
+    image, result = package(document, capture_id=uuid.uuid4().hex, sequence=number, time=now, model=model)
     try:
         result_file.unlink(missing_ok=True)  # written last, so that it vouches for the images
         clean_file.write_bytes(encode_png(document.clean, stamp(result.id, now)))
