@@ -7,6 +7,7 @@ from pydantic import Field
 from deglare.config.camera import CameraConfig
 from deglare.config.daemon import CaptureConfig, FramesConfig, ReplayConfig
 from deglare.config.device import DeviceConfig
+from deglare.config.document import DocumentConfig
 from deglare.config.inference import ModelConfig
 from deglare.config.lights import LightsConfig
 from deglare.config.mqtt import MqttConfig, OutboxConfig
@@ -21,6 +22,7 @@ class Config(Section):
     capture: CaptureConfig = Field(
         default_factory=CaptureConfig, description="When a document is captured, and how it is judged."
     )
+    document: DocumentConfig = Field(default_factory=DocumentConfig, description="How a frame becomes pages.")
     outbox: OutboxConfig = Field(
         default_factory=OutboxConfig, description="Where captures wait for a subscriber's `ack`."
     )

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from deglare.calibration import Lens
+from deglare.config.document import DocumentConfig
 from deglare.document import verdict
 from deglare.document.geometry import Crop, distort, frame_corners, from_top_left, undistort
 from deglare.document.lighting import flatten, paper_level
@@ -29,9 +30,10 @@ OCR_DPI = 300
 """OCR engines are tuned for it, so coarser frames are enlarged towards it."""
 _FRAME_INCHES = 13
 _MOST_ENLARGED = 2.0
+_DEFAULTS = DocumentConfig()
 
 
-def process(sequence: FrameSequence, clean: Cleaner) -> list[Document]:
+def process(sequence: FrameSequence, clean: Cleaner, config: DocumentConfig = _DEFAULTS) -> list[Document]:
     """`clean` runs the network for `sequence.sensor.model_kind`. It is called at most once."""
     calibration = sequence.calibration
     lens = calibration.lens if calibration else None
@@ -42,25 +44,26 @@ def process(sequence: FrameSequence, clean: Cleaner) -> list[Document]:
     screen = screen_image(exposures, sequence.sensor.kind == "polarized")
     if screen is not None:
         frame = np.ascontiguousarray(screen[:height, :width])
-        return [_finish(frame, frame, np.zeros_like(frame), dpi, lens, screen=True)]
+        return [_finish(config, frame, frame, np.zeros_like(frame), dpi, lens, screen=True)]
 
     fused = fuse(exposures, sequence)
     del exposures  # a sequence's working copies are large
     frame = blank(clean(fused.mosaic), fused.blind)
     document = _finish(
-        fused.mosaic, frame, fused.blind, dpi, lens, platen_levels(sequence.reference, calibration)
+        config, fused.mosaic, frame, fused.blind, dpi, lens, platen_levels(sequence.reference, calibration)
     )
     return [replace(document, reasons=(*document.reasons, "motion")) if fused.moved else document]
 
 
-def process_photo(photo: Photo, clean: Cleaner) -> list[Document]:
+def process_photo(photo: Photo, clean: Cleaner, config: DocumentConfig = _DEFAULTS) -> list[Document]:
     """`clean` runs the `grey` network."""
     raw, blind = luminance(photo), blown_out(photo)
     frame = blank(clean(raw), blind)
-    return [replace(_finish(raw, frame, blind, photo.dpi), clean=with_luminance(photo, frame))]
+    return [replace(_finish(config, raw, frame, blind, photo.dpi), clean=with_luminance(photo, frame))]
 
 
 def _finish(
+    config: DocumentConfig,
     raw: Grey,
     clean: Grey,
     blind: Grey,
@@ -83,7 +86,8 @@ def _finish(
     # Without a resolution, the frame is taken to span about a sheet of paper.
     likely_dpi = dpi or max(frame.shape) / _FRAME_INCHES
     view = _reduced(Crop(corners, 1).apply(flat), verdict.JUDGED_DPI / likely_dpi)
-    corners = np.roll(corners, quarter_turns(view, likely_upright=page is None), axis=0)
+    if config.upright:
+        corners = np.roll(corners, quarter_turns(view, likely_upright=page is None), axis=0)
 
     scale = float(np.clip(OCR_DPI / likely_dpi, 1, _MOST_ENLARGED))
     crop = Crop(corners, scale)

@@ -27,6 +27,7 @@ class Document:
     unrecovered: tuple[Box, ...] = ()
     whole_frame: bool = False
     screen: bool = False
+    blank: bool = False
     item: int = 1
     items: int = 1
 
@@ -44,6 +45,7 @@ def package(
     model: str,
     placement_id: str | None = None,
     command_id: str | None = None,
+    transaction: str | None = None,
 ) -> tuple[bytes | None, CaptureResult]:
     """The OCR image as PNG, and the result that describes it."""
     image = None
@@ -55,6 +57,7 @@ def package(
         time=time,
         placement_id=placement_id,
         command_id=command_id,
+        transaction=transaction,
         sha256=hashlib.sha256(image).hexdigest() if image else None,
         corners=document.corners,
         dpi=document.dpi,
@@ -63,6 +66,7 @@ def package(
         unrecovered=list(document.unrecovered),
         whole_frame=document.whole_frame,
         screen=document.screen,
+        blank=document.blank,
         item=document.item,
         items=document.items,
         model=model,

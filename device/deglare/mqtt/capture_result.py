@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 Verdict = Literal["ok", "retake"]
-Reason = Literal["glare", "blur", "motion", "too_dark", "cut_off", "no_document"]
+Reason = Literal["glare", "covered", "blur", "motion", "too_dark", "cut_off", "no_document", "failed"]
 Point = tuple[float, float]
 Corners = tuple[Point, Point, Point, Point]
 Box = tuple[int, int, int, int]
@@ -23,6 +23,9 @@ class CaptureResult(BaseModel):
     time: datetime = Field(description="When it was captured, in UTC.")
     placement_id: str | None = Field(None, description="The placement that it belongs to.")
     command_id: str | None = Field(None, description="The `capture` command that asked for it, if one did.")
+    transaction: str | None = Field(
+        None, description="The label of the transaction that was open at the exposure."
+    )
     sha256: str | None = Field(None, description="Of the image's bytes; null where there is no image.")
     corners: Corners | None = Field(
         None, description="x and y in the full-size frame, clockwise from the upright page's top left."
@@ -32,7 +35,8 @@ class CaptureResult(BaseModel):
     # Plain text, so that a subscriber of today can read the reasons of a later release.
     reasons: list[str] = Field(
         [],
-        description="Why to retake: `glare`, `blur`, `motion`, `too_dark`, `cut_off` or `no_document`; "
+        description="Why to retake: `glare`, `covered`, `blur`, `motion`, `too_dark`, `cut_off` or "
+        "`no_document`; `failed` if the kiosk could not process the document; "
         "`too_large` if the image did not fit the broker's limit.",
     )
     unrecovered: list[Box] = Field(
@@ -41,6 +45,7 @@ class CaptureResult(BaseModel):
     )
     whole_frame: bool = Field(False, description="No page edges were found, so the image is the whole frame.")
     screen: bool = Field(False, description="The document is a screen, captured by its own light.")
+    blank: bool = Field(False, description="The page has nothing on it.")
     item: int = Field(1, description="Which of the platen's items this is, counted from 1.")
     items: int = Field(1, description="How many items lay on the platen. Each is a capture of its own.")
     model: str | None = Field(None, description="The model that cleaned it, as `status` names it.")
