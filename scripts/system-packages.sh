@@ -6,6 +6,7 @@ set -euo pipefail
 wanted=(python3-venv fonts-dejavu-core)
 if [ "${1:?demo or test}" = test ]; then
     wanted+=(
+        fonts-freefont-ttf fonts-wqy-microhei libfribidi0
         fonts-liberation fonts-ocr-b fonts-urw-base35 gcc git libc6-dev libsystemd-dev mmdebstrap mosquitto
         mosquitto-clients openssl pkg-config python3-dev shellcheck systemd tesseract-ocr tesseract-ocr-eng
     )

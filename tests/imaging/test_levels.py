@@ -1,15 +1,11 @@
-import cv2
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from deglare.calibration import Calibration
-from deglare.frames import Photo
-from deglare.imaging.blanking import blank
 from deglare.imaging.levels import to_grey
 from deglare.imaging.mosaic import cell_max, cell_min, darkest_pixel, intensity
-from deglare.imaging.photo import blown_out, luminance, with_luminance
 from deglare.sensor import SONY_LAYOUT, Sensor
 
 IMAGES = arrays(np.uint8, st.tuples(st.integers(2, 21), st.integers(2, 21)))
@@ -60,30 +56,3 @@ def test_defects_are_mended_from_their_own_angle():
 def test_crossed_polarizers_end_up_on_the_diagonals(layout):
     cell = to_grey(mosaic_of(layout), Sensor(layout=tuple(layout)))[:2, :2].astype(int)
     assert abs(cell[0, 0] - cell[1, 1]) == abs(cell[0, 1] - cell[1, 0]) == 90
-
-
-def test_blanking_leaves_paper_and_touches_nothing_else():
-    page = np.full((120, 120), 140, np.uint8)
-    page[::8] = page[1::8] = 20
-    blind = np.zeros_like(page)
-    blind[40:80, 30:90] = 1
-    result = blank(page, blind)
-    assert np.abs(result[blind > 0] - 140.0).max() <= 3
-    assert np.array_equal(result[blind == 0], page[blind == 0])
-    assert blank(page, np.ones_like(page)).std() == 0
-
-
-def test_a_photo_keeps_its_colour():
-    photo = Photo(np.full((16, 16, 3), (220, 130, 110), np.uint8))
-    assert np.array_equal(with_luminance(photo, luminance(photo)), photo.pixels)
-    assert with_luminance(photo, luminance(photo) - 50)[0, 0].tolist() == [170, 80, 60]
-
-
-def test_in_a_photo_only_glare_is_blind():
-    y, x = np.mgrid[:200, :200]
-    glare = (120 + 300 * np.exp(-(np.hypot(x - 100, y - 100) ** 2) / 800)).clip(0, 255).astype(np.uint8)
-    assert blown_out(Photo(glare))[100, 100]
-    white_on_black = np.where((abs(x - 100) < 20) & (abs(y - 100) < 30), 255, 10).astype(np.uint8)
-    assert not blown_out(Photo(white_on_black)).any()
-    assert not blown_out(Photo(cv2.GaussianBlur(white_on_black, (0, 0), 2))).any()
-    assert not blown_out(Photo(255 - white_on_black + 10)).any()

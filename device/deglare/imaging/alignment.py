@@ -6,8 +6,12 @@ import cv2
 import numpy as np
 
 from deglare.frames import Grey
-from deglare.imaging.exposures import Exposure, Exposures
+from deglare.imaging.exposures import BLOCK, Exposure, Exposures
+from deglare.imaging.levels import CLIPPED
+from deglare.imaging.light_sum import LightSum
+from deglare.imaging.mosaic import cell_min
 from deglare.imaging.resample import shrink
+from deglare.parallel import in_parallel
 
 _STILL_PX = 0.4
 """Less movement than this blurs less than resampling would."""
@@ -15,43 +19,55 @@ _FEATURES = 200
 _ENOUGH = 8
 _AGREEMENT = 0.35
 """The share of the features that must move as one."""
-_UNEXPLAINED = 0.001
-"""The share of the frame, about two words, whose detail may differ between the frames."""
 
 
 def align(exposures: Exposures) -> Exposures | None:
     """The frames in the reference's geometry: the same object if all lay still, and None if they cannot be
     brought to agree, as when a hand came in or the page bent."""
-    reference = _texture(exposures.lit[0])
-    points = _features(reference, exposures.lit[0])
-    lit, lost = exposures.lit[:1], False
-    for exposure in exposures.lit[1:]:
-        movement = _track(reference, exposure, points)
-        lost |= movement is None
-        lit.append(exposure if movement is None else _undo(exposure, movement, points))
+    as_taken = LightSum.of(exposures)
+    if as_taken and as_taken.shift < _STILL_PX and as_taken.details_agree():
+        return exposures
+    reference, *others = exposures.lit
+    texture = _texture(reference)
+    points = _features(texture, reference)
+
+    def moved_back(exposure: Exposure) -> Exposure | None:
+        movement = _track(texture, exposure, points)
+        return None if movement is None else _undo(exposure, movement, points)
+
+    tracked = in_parallel(moved_back, others)
+    lit = [reference, *(new or old for new, old in zip(tracked, others, strict=True))]
     aligned = exposures if lit == exposures.lit else replace(exposures, lit=lit)
-    if not (aligned.timed and aligned.banks_of(lit[0])):
-        return None if lost else aligned
-    if _adds_up(aligned):
-        return aligned
+    if not (as_taken and (moved := LightSum.of(aligned))):
+        return None if None in tracked else aligned
     # Glare on sparse print can pull the features half a pixel although nothing moved.
-    return exposures if aligned is not exposures and _adds_up(exposures) else None
+    best, light = min((exposures, as_taken), (aligned, moved), key=lambda pair: pair[1].shift)
+    return best if light.details_agree() else None
+
+
+def unsteadiness(exposures: Exposures) -> str | None:
+    """Why the frames do not show one still page in steady light, or None if they do."""
+    if len(exposures.lit) < 2:
+        return None
+    if exposures.dark and (light := LightSum.of(exposures)) and not light.brightness_agrees():
+        return "its brightness changed between frames, outside the highlights; keep shadows off the platen"
+    return None if align(exposures) is exposures else "the document moved"
 
 
 def _texture(exposure: Exposure) -> Grey:
     """Print without its lighting, at half size."""
-    darkest = cv2.GaussianBlur(cv2.convertScaleAbs(exposure.darkest), (3, 3), 0)
+    darkest = cv2.GaussianBlur(cv2.convertScaleAbs(cell_min(exposure.levels)), (3, 3), 0)
     return np.asarray(cv2.divide(darkest, cv2.blur(darkest, (15, 15)).clip(8), scale=128), np.uint8)
 
 
 def _features(texture: Grey, exposure: Exposure) -> np.ndarray:
     """Corners away from the glare, spread over the page, as (count, 1, 2) in cells."""
-    mean, darkest = shrink(exposure.mean, 2), shrink(exposure.darkest, 2)
+    mean, darkest = exposure.mean, shrink(cell_min(exposure.levels), 2)
     calm = cv2.blur(darkest, (7, 7)) > 0.75 * cv2.blur(mean, (7, 7)) + 3
-    calm &= cv2.blur(shrink(exposure.clipped, 2), (11, 11)) < 1e-3
+    calm &= cv2.dilate(exposure.clipped, np.ones((11, 11), np.uint8)) == 0
     calm &= cv2.morphologyEx(darkest, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 6  # print, not noise
     small = shrink(texture, 2)
-    found = cv2.goodFeaturesToTrack(small, _FEATURES, 0.1, max(small.shape) / 40, mask=calm.view(np.uint8))
+    found = cv2.goodFeaturesToTrack(small, _FEATURES, 0.05, max(small.shape) / 40, mask=calm.view(np.uint8))
     return np.empty((0, 1, 2), np.float32) if found is None else found * 2
 
 
@@ -79,29 +95,12 @@ def _undo(exposure: Exposure, movement: np.ndarray, points: np.ndarray) -> Expos
     in_pixels[:, 2] = 2 * movement[:, 2] + 0.5 - movement[:, :2].sum(axis=1) / 2
     size, flags = exposure.levels.shape[::-1], cv2.WARP_INVERSE_MAP
     # Resampling mixes the angles. That is harmless where there is no glare, and the rest gets little weight.
-    levels = cv2.warpAffine(exposure.levels, in_pixels, size, flags=flags | cv2.INTER_CUBIC, borderValue=255)
-    clipped = cv2.resize(exposure.clipped * np.uint8(255), size, interpolation=cv2.INTER_NEAREST)
-    levels[cv2.warpAffine(clipped, in_pixels, size, flags=flags | cv2.INTER_LINEAR, borderValue=255) > 0] = (
-        255
+    levels = cv2.warpAffine(
+        exposure.levels, in_pixels, size, flags=flags | cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
     )
-    return replace(exposure, levels=levels)
-
-
-def _adds_up(exposures: Exposures) -> bool:
-    """Whether the banks' frames sum to the frame that has them all, as they do if nothing moved."""
-    together, dark = exposures.lit[0], exposures.dark
-    factor = max(round(together.mean.shape[1] / 612), 1)
-    light = exposures.light_sum(factor)
-    if light is None or not (usable := cv2.dilate(light.clipped, np.ones((9, 9), np.uint8)) == 0).any():
-        return True
-    level, summed, room, banks = light.level, light.banks, light.room, light.parts
-    frames = [together, *banks, *filter(None, [dark])]
-    # LEDs on one supply dim when all are lit, and the room's light may flicker: only the detail must agree.
-    dimming = (level - room)[usable].sum() / max(summed[usable].sum(), 1)
-    difference = level - room - dimming * summed
-    error = np.abs(difference - cv2.blur(difference, (7, 7)))
-    level = np.asarray(cv2.dilate(level, np.ones((5, 5), np.uint8)), np.float32)
-    noise = np.median(error[usable & (level >= level[usable].mean() - 1)])
-    rounding = 0.4 * sum(1 / frame.sensitivity for frame in frames)
-    rounding += 0.6 * (len(banks) - 1) / (dark.sensitivity * factor) if dark else 0
-    return bool(np.mean(usable & (error > np.maximum(0.03 * level + rounding, 7 * noise))) < _UNEXPLAINED)
+    clipped = cv2.dilate((exposure.levels >= CLIPPED).view(np.uint8), np.ones((3, 3), np.uint8))
+    levels[cv2.warpAffine(clipped, in_pixels, size, flags=flags | cv2.INTER_NEAREST, borderValue=1) > 0] = 255
+    in_blocks = movement * (1, 1, 2 / BLOCK)
+    polarized = cv2.warpAffine(exposure.polarized, in_blocks, exposure.mean.shape[::-1], flags=flags)
+    moved = Exposure.measure(levels, exposure.lights, exposure.sensitivity, exposure.gain)
+    return replace(moved, polarized=np.asarray(polarized, np.float32))

@@ -1,44 +1,66 @@
-"""A sequence's frames on one scale, ready to be compared."""
+"""A sequence's frames on one scale, measured in blocks of 4×4 pixels so that they can be compared."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import cv2
 import numpy as np
 
 from deglare.frames import Floats, Frame, FrameSequence, Grey
 from deglare.imaging.levels import CLIPPED, to_levels
-from deglare.imaging.mosaic import cell_max, cell_min, whole_cells
-from deglare.imaging.resample import shrink
+from deglare.parallel import in_parallel
+
+BLOCK = 4
+"""Pixels along a block's side. Every map in fusion has one value for each block."""
+
+_SHOT_NOISE = 0.03
+"""A pixel's variance for each grey level, near that of an IMX250MZR at 0 dB."""
+_READ_NOISE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
 class Exposure:
     levels: np.ndarray
-    """Full size, in whole cells; 0 is no light and 255 is clipped."""
+    """Full size, in whole blocks; 0 is no light and 255 is clipped."""
     lights: frozenset[int] | None
     sensitivity: float
     """Exposure time and gain, against the reference frame's. Levels divided by it are comparable."""
     gain: float
+    """The sensor's own, where 0 dB is 1."""
+    mean: Floats
+    """Each block's intensity, divided by the sensitivity."""
+    polarized: Floats
+    """(rows, columns, 2), on the same scale: how the block's columns alternate, and how its rows do.
 
-    @cached_property
-    def mean(self) -> Floats:
-        """Each cell's intensity, divided by the sensitivity."""
-        cells = cv2.resize(self.levels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        return np.multiply(cells, 1 / self.sensitivity, dtype=np.float32)
+    They are the Stokes parameters S1 and S2, turned by 45°. Sharp print adds to them, alike in every frame.
+    """
+    clipped: Grey
+    """1 for each block with a clipped pixel."""
+
+    @classmethod
+    def measure(
+        cls, levels: np.ndarray, lights: frozenset[int] | None, sensitivity: float, gain: float
+    ) -> "Exposure":
+        rows = [levels[row::BLOCK] for row in range(BLOCK)]
+        shape = (len(rows[0]), levels.shape[1] // BLOCK)
+        even, odd = (cv2.add(rows[row], rows[row + 2], dtype=cv2.CV_32F) for row in (0, 1))
+        weights = np.array([[1, 1], [1, -1], [1, 1], [1, -1]], np.float32) / np.float32(
+            BLOCK**2 * sensitivity
+        )
+        even, odd = ((each.reshape(-1, BLOCK) @ weights).reshape(*shape, 2) for each in (even, odd))
+        mean, polarized = even[..., 0] + odd[..., 0], np.empty_like(even)
+        np.add(even[..., 1], odd[..., 1], out=polarized[..., 0])
+        np.subtract(even[..., 0], odd[..., 0], out=polarized[..., 1])
+        brightest = np.maximum(np.maximum(rows[0], rows[1]), np.maximum(rows[2], rows[3]))
+        clipped = (brightest >= CLIPPED).view(np.uint32) != 0  # four columns at a time
+        return cls(levels, lights, sensitivity, gain, mean, polarized, clipped.view(np.uint8))
 
     @property
     def grey(self) -> Grey:
         return np.asarray(cv2.convertScaleAbs(self.levels), np.uint8)
 
-    @cached_property
-    def darkest(self) -> np.ndarray:
-        return cell_min(self.levels)
-
-    @cached_property
-    def clipped(self) -> Grey:
-        """1 for each cell with a clipped pixel."""
-        return (cell_max(self.levels) >= CLIPPED).view(np.uint8)
+    def variance(self, mean: np.ndarray) -> np.ndarray:
+        """The noise of one pixel in blocks of this `mean`, on the same scale."""
+        return mean * (_SHOT_NOISE * self.gain / self.sensitivity) + _READ_NOISE / self.sensitivity**2
 
 
 @dataclass(frozen=True)
@@ -54,16 +76,18 @@ class Exposures:
         reference = sequence.reference
         lit = [reference, *(f for f in sequence.frames if f.lights != () and f is not reference)]
         # A reference without lights means that the room alone lit every frame.
-        dark = next((f for f in sequence.frames if f.lights == () != reference.lights), None)
+        dark = [f for f in sequence.frames if f.lights == () != reference.lights][:1]
         timed = all(f.exposure_us for f in sequence.frames)
 
-        def expose(frame: Frame) -> Exposure:
-            gain = 10 ** ((frame.gain_db - lit[0].gain_db) / 20)
-            time = (frame.exposure_us or 1) / (lit[0].exposure_us or 1) if timed else 1
-            levels = whole_cells(to_levels(frame.pixels, sequence.sensor, sequence.calibration))
-            return Exposure(levels, frozenset(frame.lights) if frame.lights else None, time * gain, gain)
+        def measure(frame: Frame) -> Exposure:
+            gain = 10 ** (frame.gain_db / 20)
+            time = (frame.exposure_us or 1) / (reference.exposure_us or 1) if timed else 1
+            levels = _whole_blocks(to_levels(frame.pixels, sequence.sensor, sequence.calibration))
+            sensitivity = time * gain / 10 ** (reference.gain_db / 20)
+            return Exposure.measure(levels, frozenset(frame.lights or ()) or None, sensitivity, gain)
 
-        return cls([expose(frame) for frame in lit], expose(dark) if dark else None, timed)
+        measured = in_parallel(measure, lit + dark)
+        return cls(measured[: len(lit)], measured[-1] if dark else None, timed)
 
     def banks_of(self, exposure: Exposure) -> list[Exposure] | None:
         """The frames, one for each of its banks alone, whose light adds up to this frame's."""
@@ -74,24 +98,15 @@ class Exposures:
         found = [part for part in parts if part is not None and part is not exposure]
         return found if len(found) == len(parts) else None
 
-    def light_sum(self, factor: int) -> "LightSum | None":
-        """The reference beside the sum of its banks' frames, shrunk by `factor`. None without them."""
-        if not (banks := self.banks_of(self.lit[0])):
-            return None
-        frames = [self.lit[0], *banks, *filter(None, [self.dark])]
-        level = shrink(self.lit[0].mean, factor)
-        room = shrink(self.dark.mean, factor) if self.dark else np.zeros_like(level)
-        summed = shrink(np.add.reduce([bank.mean for bank in banks]), factor) - len(banks) * room
-        clipped = shrink(np.maximum.reduce([frame.clipped for frame in frames]), factor)
-        return LightSum(level, summed, room, clipped, banks)
+    @property
+    def sources(self) -> list[Exposure]:
+        """The lit frames that are not the sum of others."""
+        return [exposure for exposure in self.lit if self.banks_of(exposure) is None]
 
 
-@dataclass(frozen=True)
-class LightSum:
-    """Light adds up: if nothing changed meanwhile, `level` is `banks` plus `room`, glare included."""
-
-    level: Floats
-    banks: Floats
-    room: Floats
-    clipped: Floats
-    parts: list[Exposure]
+def _whole_blocks(levels: np.ndarray) -> np.ndarray:
+    """Mirroring about the last pixel keeps the pattern of angles."""
+    down, across = (-side % BLOCK for side in levels.shape)
+    if not (down or across):
+        return np.ascontiguousarray(levels)
+    return cv2.copyMakeBorder(levels, 0, down, 0, across, cv2.BORDER_REFLECT_101)

@@ -12,8 +12,6 @@ from deglare.imaging.exposures import Exposures
 from deglare.imaging.levels import CLIPPED
 from deglare.imaging.shading import fit_shading
 
-_BRIGHTEST = 235
-"""Paper is kept below this level, even if the reference frame overexposed it."""
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -43,8 +41,8 @@ def fuse(exposures: Exposures, sequence: FrameSequence) -> Fused:
     if aligned is None or (len(aligned.lit) == 1 and aligned.dark is None):
         frame = np.ascontiguousarray(exposures.lit[0].grey[:height, :width])
         return Fused(frame, blind_regions(frame >= CLIPPED), moved=aligned is None)
-    shading = fit_shading(aligned, sequence.calibration, sequence.sensor.kind == "polarized")
-    mixed = blend(aligned, shading, (1 + shading.room) * min(1, _BRIGHTEST / max(shading.level, 1)))
+    polarized = sequence.sensor.kind == "polarized"
+    mixed = blend(aligned, fit_shading(aligned, sequence.calibration, polarized), polarized)
     return Fused(
         np.ascontiguousarray(mixed.mosaic[:height, :width]), blind_regions(mixed.unseen[:height, :width])
     )
@@ -56,10 +54,11 @@ def training_pairs(sequence: FrameSequence, which: slice = slice(None)) -> list[
     if len(exposures.lit) < 2 or align(exposures) is not exposures:
         return []
     crop = tuple(slice(side) for side in sequence.frames[0].pixels.shape)
-    shading = fit_shading(exposures, sequence.calibration, sequence.sensor.kind == "polarized")
+    polarized = sequence.sensor.kind == "polarized"
+    shading = fit_shading(exposures, sequence.calibration, polarized)
     pairs = []
-    for exposure, share in zip(exposures.lit[which], shading.lit[which], strict=True):
-        mixed = blend(exposures, shading, (share + shading.room) * exposure.sensitivity)
+    for exposure in exposures.lit[which]:
+        mixed = blend(exposures, shading, polarized, like=exposure)
         doubtful = cv2.dilate(mixed.unseen | (mixed.mosaic >= CLIPPED), _SQUARE, iterations=2)
         frame = np.ascontiguousarray(exposure.grey[crop])
         pairs.append(TrainingPair(frame, np.ascontiguousarray(mixed.mosaic[crop]), doubtful[crop] == 0))
@@ -68,4 +67,6 @@ def training_pairs(sequence: FrameSequence, which: slice = slice(None)) -> list[
 
 def blind_regions(clipped: np.ndarray) -> Grey:
     """1 in every 3×3 patch of clipped pixels. A smaller one has a neighbour that saw the same stroke."""
+    if not clipped.any():
+        return clipped.view(np.uint8)
     return np.asarray(cv2.morphologyEx(clipped.view(np.uint8), cv2.MORPH_OPEN, _SQUARE))

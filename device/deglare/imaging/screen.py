@@ -6,7 +6,6 @@ import numpy as np
 from deglare.frames import Floats, Grey
 from deglare.imaging.exposures import Exposures
 from deglare.imaging.mosaic import intensity
-from deglare.imaging.resample import shrink
 
 _LIT = 6.0
 """The grey level, in the dark frame, from which something may be giving light."""
@@ -26,7 +25,7 @@ def screen_image(exposures: Exposures, polarized: bool) -> Grey | None:
     dark = exposures.dark
     if dark is None:
         return None
-    own = shrink(dark.mean, 2)
+    own = dark.mean
     if own.max() * dark.sensitivity < _LIT:
         return None
     shown = _contrast(own)
@@ -35,15 +34,13 @@ def screen_image(exposures: Exposures, polarized: bool) -> Grey | None:
         return None
 
     reference = exposures.lit[0]
-    unclipped = edges & (cv2.blur(shrink(reference.clipped, 2), (5, 5)) < 1e-3)
-    before, after = (
-        (image - cv2.blur(image, (5, 5)))[unclipped] for image in (own, shrink(reference.mean, 2))
-    )
+    unclipped = edges & (cv2.dilate(reference.clipped, np.ones((5, 5), np.uint8)) == 0)
+    before, after = ((image - cv2.blur(image, (5, 5)))[unclipped] for image in (own, reference.mean))
     if before @ after > _GAINS_CONTRAST * (before @ before):
         return None
 
     # The least that any frame gains is what the LEDs add without their glare.
-    gains = [shrink(e.mean, 2) - own + 1e3 * (shrink(e.clipped, 2) > 0) for e in exposures.lit]
+    gains = [e.mean - own + np.float32(1e3) * e.clipped for e in exposures.lit]
     banks = len(reference.lights or (0,))
     scales = [banks / len(e.lights or (0,)) for e in exposures.lit]
     gained = np.minimum.reduce([gain * scale for gain, scale in zip(gains, scales, strict=True)])

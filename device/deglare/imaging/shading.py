@@ -1,7 +1,7 @@
-"""How each frame's light falls on the page, found from the frames themselves.
+"""How each frame's light would fall on a flat page, found from the frames themselves.
 
-Without glare, the ratio of two frames is the ratio of their lights, whatever is printed there. That ratio is
-smooth, and glare only adds to it, so a polynomial that ignores what lies above it finds it.
+Without glare or shade, the ratio of two frames is the ratio of their lights, whatever is printed there. That
+ratio is smooth, so a polynomial that ignores what strays from it finds it.
 """
 
 from dataclasses import dataclass
@@ -12,86 +12,102 @@ import numpy as np
 from deglare.calibration import Calibration
 from deglare.frames import Floats
 from deglare.imaging.exposures import Exposure, Exposures
-from deglare.imaging.resample import enlarge, shrink
+from deglare.imaging.flicker import room_strengths
+from deglare.imaging.resample import enlarge
+from deglare.imaging.shade import most_even, possible_glare
 from deglare.imaging.surfaces import fit_surface, polynomial_terms
 
-_GRID_POINTS = 5000
-_DEGREE = 5
-_TOLERANCES = (0.4, 0.2, 0.1, 0.06, 0.04, 0.03, 0.02, 0.02)
-"""How far, as a share, a frame may lie above the others and count as free of glare, in each round."""
-_POLARIZED = 0.1
-"""A cell whose darkest pixel is this share below its mean probably has glare."""
+_GRID_POINTS = 2500
+_DEGREE = 4
+_STIFFNESS = 1e-6
+_TOLERANCES = (0.3, 0.1, 0.05, 0.03, 0.02, 0.02)
+"""How far, as a share, a frame may stray from the others and still count, in each round."""
+_ROOM_TOLERANCES = (0.4, 0.2, 0.15, 0.15)
 _FLOOR = 0.05  # keeps logarithms finite
+_DIM = 20
+"""The grey level below which noise makes a block's light doubtful."""
+_DOUBTFUL_GLARE = 0.05
+"""A block counts half if this share of its light may be glare."""
+_LEAST_REFLECTION = 2.0
+"""In grey levels. Subtracting a fainter reflection of the room adds more noise than it removes glare."""
+_REFLECTION_AREA = 2e-4
 
 
 @dataclass(frozen=True)
 class Shading:
-    """Coarse maps that cover the frame, as shares of the light of every bank together."""
+    """Coarse maps that cover the frame, as shares of the reference frame's own light."""
 
-    lit: list[Floats]
+    lit: dict[Exposure, Floats]
     room: Floats
+    """Of the dark frame. It is 0 where `strengths` are, since each frame's map then includes the room."""
+    strengths: dict[Exposure, float]
+    """How much of the dark frame each frame holds. All are 0 unless the film mirrors the room."""
     level: float
-    """How bright the page's lightest parts are under every bank and the room."""
+    """How bright the page's lightest parts are in the reference frame."""
 
 
 def fit_shading(exposures: Exposures, calibration: Calibration | None, polarized: bool) -> Shading:
-    grid = _Grid(exposures, polarized)
-    measured = {e: grid.measure(e) for e in exposures.lit}
-    sources = [e for e in exposures.lit if exposures.banks_of(e) is None]
-    logs, trust = (np.stack(maps) for maps in zip(*(measured[e] for e in sources), strict=True))
-    known = np.stack([_calibrated(e, calibration, logs.shape[1:]) for e in sources])
-    shades, page = _separate(logs - known, trust)
+    shading = _fit(exposures, dict.fromkeys(exposures.lit, 0.0), calibration, polarized)
+    if (dark := exposures.dark) is None:
+        return shading
+    if dark.mean.max() * dark.sensitivity > _LEAST_REFLECTION:
+        shape = dark.mean.shape
+        pages = [each.mean / enlarge(shading.lit[each], shape) for each in exposures.sources]
+        page = most_even(pages, pages)
+        share = enlarge(shading.room, shape)
+        reflection = cv2.medianBlur(np.maximum(dark.mean - share * page, 0), 3)
+        if np.mean(reflection * dark.sensitivity > _LEAST_REFLECTION) > _REFLECTION_AREA:
+            strengths = dict(zip(exposures.lit, room_strengths(exposures, reflection, share), strict=True))
+            return _fit(exposures, strengths, calibration, polarized)
+    return Shading(shading.lit, np.zeros_like(shading.room), shading.strengths, shading.level)
 
-    light = dict(zip(sources, np.exp(shades + known), strict=True))
+
+def _fit(
+    exposures: Exposures, strengths: dict[Exposure, float], calibration: Calibration | None, polarized: bool
+) -> Shading:
+    reference, sources, dark = exposures.lit[0], exposures.sources, exposures.dark
+    rows, columns = reference.mean.shape
+    spacing = max((rows * columns / _GRID_POINTS) ** 0.5, 1)
+    size = (max(round(columns / spacing), 2), max(round(rows / spacing), 2))
+
+    def sample(blocks: np.ndarray) -> np.ndarray:
+        """Single blocks, which are small enough to fall between a creased pocket's glints."""
+        return cv2.resize(blocks, size, interpolation=cv2.INTER_NEAREST_EXACT)
+
+    room = sample(dark.mean) if dark else np.zeros(size[::-1], np.float32)
+    light = {e: np.maximum(sample(e.mean) - strengths[e] * room, _FLOOR) for e in exposures.lit}
+    seen = {
+        e: (1 - sample(e.clipped)) / (1 + (_DIM / (light[e] * e.sensitivity)) ** 2) for e in exposures.lit
+    }
+    lights = np.stack([light[e] for e in sources])
+    glare = np.zeros_like(lights)
+    if polarized:
+        glare += possible_glare([sample(e.mean) for e in sources], [sample(e.polarized) for e in sources])
+    trust = np.stack([seen[e] for e in sources]) / (1 + (glare / lights / _DOUBTFUL_GLARE) ** 2)
+    known = np.stack([_calibrated(e, calibration, room.shape) for e in sources])
+    least = np.log(np.maximum(lights - glare, _FLOOR)) - known
+    shades, page = _separate(least, np.log(lights) - known, trust)
+
+    shares = dict(zip(sources, np.exp(shades + known), strict=True))
     for exposure in exposures.lit:
         if banks := exposures.banks_of(exposure):
-            together = sum(light[bank] for bank in banks)
-            values, weights = measured[exposure]
-            offset = fit_surface(values - page - np.log(together), weights, 0, _TOLERANCES, outliers=1)
-            # Banks that share a supply may dim together. If they seem brighter, that is glare.
-            light[exposure] = together * np.exp(np.minimum(offset, 0) if exposures.timed else offset)
+            # Glare adds up as light does, so this ratio has none. Banks that share a supply may dim together.
+            ratio = np.log(light[exposure] / sum(light[bank] for bank in banks))
+            weights = np.minimum.reduce([seen[each] for each in (exposure, *banks)])
+            dimming = np.exp(fit_surface(ratio, weights, 2, _TOLERANCES[:2], outliers=1))
+            shares[exposure] = sum(shares[bank] for bank in banks) * dimming
 
-    reference = exposures.lit[0]
     has_every_bank = all((e.lights or set()) <= (reference.lights or set()) for e in exposures.lit)
-    total = light[reference] if has_every_bank else sum(light[e] for e in sources)
+    total = shares[reference] if has_every_bank else sum(shares[e] for e in sources)
     page = page + np.log(total)
-    room = np.zeros(page.shape, np.float32)
-    if exposures.dark:
-        weights = trust.max(axis=0) * grid.unclipped(exposures.dark)
-        share = np.log(np.maximum(grid.room, _FLOOR)) - page
-        room = np.exp(np.minimum(fit_surface(share, weights, 3, _TOLERANCES, outliers=1), 5))
-    seen = trust.max(axis=0) > 0
-    level = float(np.percentile((np.exp(page) * (1 + room))[seen], 99)) if seen.any() else 0.0
-    return Shading([(light[e] / total).astype(np.float32) for e in exposures.lit], room, level)
-
-
-class _Grid:
-    """Small blocks of each frame, small enough to fall between a creased pocket's glints."""
-
-    def __init__(self, exposures: Exposures, polarized: bool) -> None:
-        cells = exposures.lit[0].mean
-        spacing = max((cells.size / _GRID_POINTS) ** 0.5, 2)
-        self._size = (max(round(cells.shape[1] / spacing), 2), max(round(cells.shape[0] / spacing), 2))
-        self._polarized = polarized
-        dark = exposures.dark
-        self.room = self._sample(dark.mean) if dark else np.zeros(self._size[::-1], np.float32)
-
-    def unclipped(self, exposure: Exposure) -> np.ndarray:
-        return self._sample(exposure.clipped) == 0
-
-    def measure(self, exposure: Exposure) -> tuple[np.ndarray, np.ndarray]:
-        """The logarithm of the LEDs' light in each block, and how far it can be trusted."""
-        mean = self._sample(exposure.mean)
-        light = np.maximum(mean - self.room, _FLOOR)
-        signal = light * exposure.sensitivity
-        trust = self.unclipped(exposure) * signal**2 / (signal**2 + 20**2)
-        if self._polarized:
-            polarized = (mean - self._sample(exposure.darkest) / exposure.sensitivity) / (mean + _FLOOR)
-            trust = trust / (1 + (polarized / _POLARIZED) ** 4)
-        return np.log(light), trust
-
-    def _sample(self, cells: np.ndarray) -> np.ndarray:
-        return cv2.resize(shrink(cells, 4), self._size, interpolation=cv2.INTER_NEAREST_EXACT)
+    if dark:
+        # Bright blocks count most, since the dark frame of a platen is mostly rounding.
+        weights = (np.exp(np.minimum(page, 6)) * trust.max(axis=0)) ** 2 * (1 - sample(dark.clipped))
+        share = np.log(np.maximum(room, _FLOOR)) - page
+        room = np.exp(np.minimum(fit_surface(share, weights, 3, _ROOM_TOLERANCES, outliers=1), 5))
+    brightness = (np.exp(page) * (1 + strengths[reference] * room))[trust.max(axis=0) > 0]
+    level = float(np.percentile(brightness, 99)) if brightness.size else 0.0
+    return Shading({e: (shares[e] / total).astype(np.float32) for e in shares}, room, strengths, level)
 
 
 def _calibrated(exposure: Exposure, calibration: Calibration | None, shape: tuple[int, ...]) -> np.ndarray:
@@ -103,14 +119,17 @@ def _calibrated(exposure: Exposure, calibration: Calibration | None, shape: tupl
     return np.log(np.maximum(sum(maps), _FLOOR))
 
 
-def _separate(logs: np.ndarray, trust: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Split (frames, height, width) into a polynomial for each frame, and the page that they share."""
+def _separate(least: np.ndarray, logs: np.ndarray, trust: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Split (frames, height, width) into a polynomial for each frame, and the page that they share.
+
+    `least` is what is left of `logs` without all that may be glare.
+    """
     count, shape = len(logs), logs.shape[1:]
     terms, degrees = polynomial_terms(shape, _DEGREE)
-    values = logs.reshape(count, -1).astype(np.float64)
+    values, least = (each.reshape(count, -1).astype(np.float64) for each in (logs, least))
     prior = trust.reshape(count, -1) / max(float(trust.sum()), 1e-9)
-    stiffness = np.diag(np.tile(1e-8 * degrees**4 + 1e-10, count))
-    shades, weights = np.zeros_like(values), prior
+    stiffness = np.diag(np.tile(_STIFFNESS * degrees**4 + 1e-10, count))
+    weights = prior
     for tolerance in _TOLERANCES:
         # Weighted least squares. The page's value at each point is a weighted mean, so it drops out.
         shares = weights / (weights.sum(axis=0) + 1e-30)
@@ -121,8 +140,7 @@ def _separate(logs: np.ndarray, trust: np.ndarray) -> tuple[np.ndarray, np.ndarr
             normal[block, block] += (terms.T * row) @ terms
         right = (weights * (values - (shares * values).sum(axis=0))) @ terms
         shades = np.linalg.solve(normal, right.ravel()).reshape(count, -1) @ terms.T
-        pages = values - shades
-        excess = np.maximum(pages - np.where(prior > 0, pages, np.inf).min(axis=0), 0)
-        weights = prior / (1 + (excess / tolerance) ** 2) ** 2
-    page = ((weights + 1e-30) * pages).sum(axis=0) / (weights + 1e-30).sum(axis=0)
+        lows, highs = np.where(prior > 0, least - shades, -30), np.where(prior > 0, values - shades, 30)
+        page = most_even(list(lows), list(highs))
+        weights = prior / (1 + ((values - shades - page) / tolerance) ** 2) ** 2
     return np.clip(shades, -8, 8).reshape(logs.shape), page.reshape(shape)

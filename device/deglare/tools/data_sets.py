@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from deglare.frames import FrameSequence, Grey
-from deglare.imaging.alignment import align
+from deglare.imaging.alignment import unsteadiness
 from deglare.imaging.exposures import Exposures
 from deglare.imaging.fusion import TrainingPair, training_pairs
 from deglare.imaging.levels import to_grey
@@ -16,29 +16,11 @@ _HIGHLIGHT = 12
 """A frame that is this many grey levels above its target has glare there."""
 _MATCH = 3
 _LEAST_MATTE = 0.2
-_LIGHT_TOLERANCE = 0.08
 
 
 def rejection(sequence: FrameSequence) -> str | None:
     """Why this sequence would teach the wrong thing, or None."""
-    exposures = Exposures.of(sequence)
-    if len(exposures.lit) < 2:
-        return None
-    if _light_changed(exposures):
-        return "its brightness changed between frames, outside the highlights; keep shadows off the platen"
-    if align(exposures) is not exposures:
-        return "the document moved"
-    return None
-
-
-def _light_changed(exposures: Exposures) -> bool:
-    """Light adds up: the banks' frames together must be as bright as the frame that has them all."""
-    if not exposures.dark or not (light := exposures.light_sum(16)):
-        return False
-    level, summed = light.level, light.banks + light.room
-    usable = (light.clipped == 0) & (np.maximum(level, summed) > 30)
-    differs = np.abs(summed - level) > _LIGHT_TOLERANCE * level + len(light.parts) / 2  # for rounding
-    return bool((differs & usable).sum() > 0.1 * usable.sum())
+    return unsteadiness(Exposures.of(sequence))
 
 
 def brightness_matches(pair: TrainingPair) -> bool:

@@ -1,0 +1,94 @@
+"""The weighted sum of a sequence's pixels, at full size."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import cv2
+import numpy as np
+
+from deglare.frames import Grey
+from deglare.imaging.exposures import BLOCK, Exposure
+from deglare.imaging.levels import CLIPPED
+
+_MOSTLY = 0.9
+
+
+@dataclass(frozen=True)
+class Blend:
+    mosaic: Grey
+    unseen: Grey
+    """1 for each pixel that every frame clipped."""
+
+
+class Mix:
+    """What each frame's pixels are multiplied by, in some rows of blocks."""
+
+    def __init__(
+        self,
+        gains: dict[Exposure, np.ndarray],
+        weights: dict[Exposure, np.ndarray],
+        dark: Exposure | None,
+        strengths: dict[Exposure, float],
+        subtracted: np.ndarray,
+        top: int,
+    ) -> None:
+        self._gains, self._weights, self._dark, self._subtracted = gains, weights, dark, subtracted
+        rows = slice(top, top + len(subtracted))
+        self._all_clipped = reduce(np.logical_and, (e.clipped[rows] for e in gains))
+        total = reduce(np.add, weights.values())
+        self._factors = {e: gains[e] * weights[e] / total for e in gains}
+        self._dark_parts = {e: strengths[e] * e.sensitivity / dark.sensitivity for e in gains} if dark else {}
+        if dark:
+            held = reduce(np.add, (self._factors[e] * part for e, part in self._dark_parts.items()))
+            self._factors[dark] = -held * subtracted
+
+    def write(self, rows: slice, own_rows: slice, result: Blend) -> None:
+        """`rows` of the frame's blocks are `own_rows` of these."""
+        mosaic = _by_block_rows(result.mosaic)[rows]
+        total, term = np.zeros(mosaic.shape, np.float32), np.empty(mosaic.shape, np.float32)
+        for exposure, factor in self._factors.items():
+            term[:] = _by_block_rows(exposure.levels)[rows]
+            term *= cv2.merge([factor[own_rows][: len(mosaic)]] * BLOCK).reshape(len(mosaic), 1, -1)
+            total += term
+        flat = total.reshape(BLOCK * len(total), -1)
+        cv2.convertScaleAbs(np.maximum(flat, 0, out=flat), mosaic.reshape(flat.shape))
+        if (places := np.nonzero(self._all_clipped[own_rows][: len(mosaic)]))[0].size:
+            self._write_clipped(
+                (places[0] + rows.start, places[1]), (places[0] + own_rows.start, places[1]), result
+            )
+
+    def _write_clipped(
+        self, places: tuple[np.ndarray, ...], own: tuple[np.ndarray, ...], result: Blend
+    ) -> None:
+        """Blocks in which every frame clipped something are mixed pixel by pixel."""
+        total = weights = np.zeros((len(own[0]), BLOCK, BLOCK), np.float32)
+        subtracted = self._subtracted[own][:, None, None]
+        for exposure, gain in self._gains.items():
+            pixels = _by_block(exposure.levels)[places]
+            weight = self._weights[exposure][own][:, None, None] * (pixels < CLIPPED)
+            if self._dark:
+                pixels = (
+                    pixels - _by_block(self._dark.levels)[places] * subtracted * self._dark_parts[exposure]
+                )
+            total, weights = total + weight * pixels * gain[own][:, None, None], weights + weight
+        seen = weights > 0
+        mixed = total / np.where(seen, weights, 1)
+        # Where the room's reflection was subtracted, the other pixels of a cell are free of glare and can
+        # stand in for a clipped one. Elsewhere it stays clipped, which tells the model what happened.
+        sums, counts = (
+            each.reshape(-1, 2, 2, 2, 2).sum(axis=(2, 4)).repeat(2, axis=1).repeat(2, axis=2)
+            for each in (mixed, seen)
+        )
+        stand_in = np.where((counts > 0) & (subtracted > _MOSTLY), sums / np.maximum(counts, 1), 255)
+        _by_block(result.mosaic)[places] = np.where(seen, mixed, stand_in).clip(0, 255).round()
+        _by_block(result.unseen)[places] = ~seen
+
+
+def _by_block_rows(pixels: np.ndarray) -> np.ndarray:
+    """A view as (rows of blocks, BLOCK, width)."""
+    return pixels.reshape(-1, BLOCK, pixels.shape[1])
+
+
+def _by_block(pixels: np.ndarray) -> np.ndarray:
+    """A view as (rows of blocks, columns of blocks, BLOCK, BLOCK)."""
+    return pixels.reshape(len(pixels) // BLOCK, BLOCK, -1, BLOCK).swapaxes(1, 2)

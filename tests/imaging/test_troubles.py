@@ -1,0 +1,88 @@
+"""Fusion under what a kiosk meets outside the laboratory."""
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from deglare.files.capture_folder import read_sequence
+from deglare.imaging.alignment import unsteadiness
+from deglare.imaging.exposures import Exposures
+from deglare.imaging.fusion import fuse
+from deglare.imaging.mosaic import intensity
+from deglare.imaging.shade import most_even
+from deglare.imaging.shading import fit_shading
+from deglare_training.sim.scene import random_scene
+from deglare_training.sim.troubles import TROUBLES
+from tests.document.scenes import SMALL, on_page, psnr
+
+
+def fused(scene):
+    sequence = scene.capture()
+    return fuse(Exposures.of(sequence), sequence)
+
+
+def quality(image, scene):
+    return psnr(intensity(image), intensity(scene.truth()), on_page(image.shape, scene.corners))
+
+
+@pytest.mark.parametrize("trouble", ["folds", "crumples", "shadow", "fingers"])
+def test_shade_costs_little_where_there_is_no_glare(trouble):
+    scene = random_scene(11, SMALL, kind="letter", film="none", troubles=[trouble])
+    assert quality(fused(scene).mosaic, scene) > 42
+
+
+@pytest.mark.parametrize("trouble", ["hologram", "scratches", "toner", "flare"])
+def test_glare_that_is_only_partly_polarized_goes(trouble):
+    scene = random_scene(12, SMALL, kind="letter", film="wavy", troubles=[trouble])
+    assert quality(fused(scene).mosaic, scene) > max(37, quality(scene.frame(), scene) + 8)
+
+
+@pytest.mark.parametrize("seed", [8002, 8010, 8020])
+def test_the_strength_of_a_flickering_lamp_is_found_for_each_frame(seed):
+    scene = random_scene(seed, (768, 912), ceiling_lamp=True, troubles=["flicker"])
+    sequence = scene.capture()
+    first, dark, *banks = (
+        scene.mains.strength(scene.moment(frame.lights), frame.exposure_us / 1e6) for frame in sequence.frames
+    )
+    found = list(fit_shading(Exposures.of(sequence), None, polarized=True).strengths.values())
+    assert found == pytest.approx(np.divide([first, *banks], dark), abs=0.06)
+    assert unsteadiness(Exposures.of(sequence)) is None
+
+
+def test_a_trembling_page_is_aligned():
+    scene = random_scene(7102, (768, 912), troubles=["fingers", "tremor"])
+    result = fused(scene)
+    assert not result.moved
+    assert quality(result.mosaic, scene) > 40
+
+
+@settings(max_examples=60)
+@given(st.integers(0, 10**6), st.integers(1, 8), st.sets(st.sampled_from(sorted(TROUBLES)), max_size=3))
+def test_no_dark_mark_appears_that_is_not_on_the_document(seed, banks, troubles):
+    """A mark is a patch of 3×3 pixels that has lost a third of the light that any place near it has."""
+    scene = random_scene(seed, (384, 456), banks=banks, troubles=troubles)
+    page = on_page(scene.shape, scene.corners)
+    truth, result = (
+        cv2.blur(image, (2, 2)).astype(np.float32) for image in (scene.truth(), fused(scene).mosaic)
+    )
+    result /= min(1, np.median(result[page] / truth[page].clip(1)))
+    too_dark = page & (result < 0.67 * cv2.erode(truth, np.ones((5, 5), np.uint8)) - 4)
+    assert not cv2.erode(too_dark.view(np.uint8), np.ones((3, 3), np.uint8)).any()
+
+
+@given(arrays(np.float32, st.tuples(st.just(2), st.integers(1, 8), st.just(5)), elements=st.integers(0, 255)))
+def test_the_most_even_level_is_nearest_to_all_the_intervals(ends):
+    lows, highs = ends.min(axis=0), ends.max(axis=0)
+
+    def distance(level):
+        return np.abs(level - np.clip(level, lows, highs)).sum(axis=0)
+
+    best = np.min([distance(level) for level in range(256)], axis=0)
+    assert distance(most_even(list(lows), list(highs))) == pytest.approx(best, abs=1e-3)
+
+
+def test_a_still_page_under_frosted_film_is_fit_to_train_on(outside_data):
+    assert unsteadiness(Exposures.of(read_sequence(outside_data / "bench/dev/captures/frosted-005"))) is None
