@@ -86,7 +86,7 @@ def test_a_damaged_file_is_named(tmp_path, data):
 
 
 @given(
-    st.sampled_from(["PNG", "TIFF", "BMP", "PPM", "JPEG"]),
+    st.sampled_from(["PNG", "TIFF", "BMP", "PPM", "JPEG", "WEBP", "AVIF", "HEIF"]),
     st.integers(0, 160),
     st.binary(min_size=1, max_size=4),
 )
@@ -111,6 +111,22 @@ def test_png_and_jpeg_carry_their_stamp_and_dpi():
     assert png.info["dpi"] == pytest.approx((300, 300), abs=0.01) == jpeg.info["dpi"]
     assert np.array_equal(png, GREY)
     assert np.abs(np.array(jpeg, int) - GREY).mean() < 3
+
+
+@given(
+    st.sampled_from([(np.uint8, ()), (np.uint16, ()), (np.uint8, (3,))]),
+    st.integers(1, 700),
+    st.integers(1, 40),
+)
+def test_libpng_reads_back_every_png_exactly(kind, height, width):
+    image = np.random.default_rng(height).integers(0, 2**16, (height, width, *kind[1])).astype(kind[0])
+    decoded = cv2.imdecode(np.frombuffer(encode_png(image), np.uint8), cv2.IMREAD_UNCHANGED)
+    assert np.array_equal(decoded[..., ::-1] if kind[1] else decoded, image)
+
+
+def test_a_linear_png_states_its_gamma():
+    assert Image.open(io.BytesIO(encode_png(GREY, linear=True))).info["gamma"] == 1
+    assert "gamma" not in Image.open(io.BytesIO(encode_png(GREY))).info
 
 
 def test_an_unknown_dpi_is_not_written():

@@ -51,6 +51,34 @@ def test_ten_twelve_and_sixteen_bit_mosaics_look_alike(tmp_path, shift):
     assert np.array_equal(load_input(tmp_path / "a.png", "mosaic").frames[0].pixels >> 8, GREY)
 
 
+@pytest.mark.parametrize(("bits", "hot"), [(10, 4095), (12, 65535)])
+def test_a_hot_pixel_does_not_darken_a_mosaic(tmp_path, bits, hot):
+    pixels = GREY.astype(np.uint16) << bits - 8 | 1
+    pixels[10, 10] = hot
+    (tmp_path / "a.png").write_bytes(encode_png(pixels))
+    assert np.count_nonzero(load_input(tmp_path / "a.png", "mosaic").frames[0].pixels >> 8 != GREY) == 1
+
+
+def test_a_dim_mosaic_keeps_the_depth_that_is_stated(tmp_path):
+    (tmp_path / "a.png").write_bytes(encode_png(GREY.astype(np.uint16)))
+    assert np.array_equal(load_input(tmp_path / "a.png", "mosaic", bits=14).frames[0].pixels >> 2, GREY)
+
+
+@pytest.mark.parametrize(("orientation", "shape"), [(1, (200, 204)), (6, (204, 200))])
+def test_a_fax_is_a_photo_with_square_pixels(tmp_path, orientation, shape):
+    Image.new("1", (204, 96)).save(tmp_path / "fax.tif", dpi=(204, 98), tiffinfo={274: orientation})
+    photo = load_input(tmp_path / "fax.tif")
+    assert (photo.pixels.shape, photo.dpi) == (shape, 204)
+
+
+def test_an_input_does_not_take_the_name_of_anothers_item():
+    assert output_names([Path("a.item2.png"), Path("a.png"), Path("b.item2.png")]) == [
+        "a.item2-2",
+        "a",
+        "b.item2",
+    ]
+
+
 def test_namesakes_are_numbered_and_the_rest_keep_their_names():
     paths = map(Path, ["x/a.png", "y/a.png", "A.tif", "a-2.png", "b.v2.png"])
     assert output_names(paths) == ["a", "a-3", "A-4", "a-2", "b.v2"]

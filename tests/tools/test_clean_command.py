@@ -3,13 +3,20 @@ import json
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
-from deglare.files.capture_folder import write_sequence
+from deglare.config import Config
+from deglare.document.result import Document
+from deglare.errors import InputError
+from deglare.files.capture_folder import read_sequence, write_sequence
+from deglare.files.inputs import load_input
 from deglare.imaging.mosaic import darkest_pixel
 from deglare.mqtt.capture_result import CaptureResult
+from deglare.tools import batch
+from deglare.tools.outputs import Outputs
 from tests.document.scenes import sequence
 from tests.support import read_image
 
@@ -82,3 +89,57 @@ def test_a_bad_option_is_one_clear_error(tmp_path, clean, options, code, message
     assert done.returncode == code
     assert message in done.stderr
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("name", ["invoice.json", "invoice.ocr.png", "invoice.clean.png"])
+def test_a_users_own_file_is_never_replaced(tmp_path, clean, name):
+    save(tmp_path / "in/invoice.png")
+    (tmp_path / name).write_text('{"total": 12}')
+    done = clean("in", "-o", ".", "--as", "mosaic", "--model", "none")
+    assert (done.returncode, (tmp_path / name).read_text()) == (3, '{"total": 12}')
+    assert f"{name} is not Deglare's" in done.stderr
+    assert {path.name for path in tmp_path.iterdir()} == {"in", name}
+
+
+def test_a_capture_folder_survives_being_its_own_output(tmp_path, clean):
+    write_sequence(tmp_path / "capture", sequence(**CAPTURE))
+    assert clean("capture", "-o", "capture", "--model", "none").returncode == 3
+    assert len(read_sequence(tmp_path / "capture").frames) == 6
+
+
+def test_every_kind_of_photo_is_cleaned_in_private_and_the_rest_is_named(tmp_path, clean):
+    for suffix in ("jpg", "heic", "webp", "avif", "jfif", "pdf"):
+        save(tmp_path / f"in/{suffix}.{suffix}", np.full((64, 64, 3), (90, 80, 70), np.uint8))
+    done = clean("in", "-o", "out", "--model", "none")
+    assert done.returncode == 0, done.stderr
+    assert {path.stem for path in tmp_path.glob("out/*.json")} == {"jpg", "heic", "webp", "avif", "jfif"}
+    assert "Skipping in/pdf.pdf" in done.stderr
+    assert all(path.stat().st_mode & 0o077 == 0 for path in [tmp_path / "out", *tmp_path.glob("out/*")])
+
+
+@pytest.mark.parametrize(
+    "allocate", [lambda: np.empty(2**60, np.uint8), lambda: cv2.resize(np.ones((9, 9)), (2**30, 2**27))]
+)
+def test_an_input_that_exhausts_the_memory_is_named_and_the_rest_are_done(
+    tmp_path, monkeypatch, capsys, allocate
+):
+    for name in "ab":
+        save(tmp_path / f"in/{name}.png")
+    monkeypatch.setattr(
+        batch, "load_input", lambda path, *more: allocate() if path.stem == "a" else load_input(path, *more)
+    )
+    config = Config.model_validate({"model": {"bundle": "none"}})
+    with pytest.raises(InputError, match="1 of 2"):
+        batch.clean_files(batch.Batch([tmp_path / "in"], tmp_path / "out", "mosaic", None, config))
+    assert "a.png: there is not enough memory" in capsys.readouterr().err
+    assert (tmp_path / "out/b.json").exists()
+
+
+def test_items_are_numbered_and_an_earlier_runs_are_removed(tmp_path):
+    image = np.zeros((20, 20), np.uint8)
+    outputs = Outputs(tmp_path, [])
+    outputs.save([Document(image, image, item=item, items=3) for item in (1, 2, 3)], "a", "none")
+    assert json.loads((tmp_path / "a.item3.json").read_text())["item"] == 3
+    assert len(list(tmp_path.iterdir())) == 7
+    outputs.save([Document(image, None, reasons=("no_document",))], "a", "none")
+    assert {path.name for path in tmp_path.iterdir()} == {"a.clean.png", "a.json"}

@@ -25,18 +25,29 @@ def clean(
         str,
         typer.Option(metavar="BUNDLE|none", help="A model bundle; `none` is the baseline without a network."),
     ] = "installed",
+    bits: Annotated[
+        int | None,
+        typer.Option(
+            min=8,
+            max=16,
+            metavar="N",
+            help="How many low bits 16-bit mosaics use. By default 10, 12 or 16, by their levels.",
+        ),
+    ] = None,
+    upright: Annotated[
+        bool, typer.Option("--upright/--as-it-lies", help="Turn each page so that its print is upright.")
+    ] = True,
 ) -> None:
     """Remove the glare from images and capture folders.
 
     For each input it writes NAME.clean.png (the whole frame), NAME.ocr.png (the page, upright and evenly lit)
-    and NAME.json (the verdict). A bad input is named, and the rest are still done.
+    and NAME.json (the verdict, and what was read). Further items in one image are NAME.item2.* and so on.
+    A bad input is named, and the rest are still done.
 
     Example: deglare clean captures/ photo.jpg -o out
     """
-    from deglare.config.device import DeviceConfig
-    from deglare.config.inference import ModelConfig
-    from deglare.tools.batch import clean_files
+    from deglare.config import Config
+    from deglare.tools.batch import Batch, clean_files
 
-    clean_files(
-        inputs, out, kind.value if kind else None, ModelConfig(bundle=model), DeviceConfig().state_dir
-    )
+    config = Config.model_validate({"model": {"bundle": model}, "document": {"upright": upright}})
+    clean_files(Batch(inputs, out, kind.value if kind else None, bits, config))

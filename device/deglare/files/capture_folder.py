@@ -13,9 +13,10 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationErr
 from deglare.calibration import Calibration
 from deglare.errors import InputError
 from deglare.files.encoding import encode_png
-from deglare.files.images import MAX_PIXELS, open_image
+from deglare.files.images import MAX_PIXELS, bits_to_top, open_image, sustained_peak
 from deglare.formats import explain, refuse_newer
 from deglare.frames import Frame, FrameSequence, Raw
+from deglare.parallel import in_parallel
 from deglare.sensor import SONY_LAYOUT, Sensor
 
 MANIFEST = "capture.json"
@@ -65,23 +66,27 @@ def is_capture_folder(path: Path) -> bool:
 
 def read_sequence(folder: Path) -> FrameSequence:
     manifest = read_manifest(folder / MANIFEST)
-    images: list[Raw] = []
-    for entry in manifest.frames:
-        images.append(_read_frame(folder, entry.file))
-        if (images[-1].shape, images[-1].dtype) != (images[0].shape, images[0].dtype):
-            first = manifest.frames[0].file
-            raise InputError(f"{folder}: {entry.file} and {first} differ in size or bit depth")
-        if len(images) * images[0].size > 2 * MAX_PIXELS:
-            raise InputError(f"{folder}: its frames hold over {2 * MAX_PIXELS // 10**6} megapixels in all")
+    first_name, *names = (entry.file for entry in manifest.frames)
+    first = _read_frame(folder, first_name)
+    if len(manifest.frames) * first.size > 2 * MAX_PIXELS:
+        raise InputError(f"{folder}: its frames hold over {2 * MAX_PIXELS // 10**6} megapixels in all")
+
+    def read_alike(name: str) -> Raw:
+        image = _read_frame(folder, name)
+        if (image.shape, image.dtype) != (first.shape, first.dtype):
+            raise InputError(f"{folder}: {name} and {first_name} differ in size or bit depth")
+        return image
+
+    images = [first, *in_parallel(read_alike, names)]
     if manifest.calibration and manifest.calibration.shape != images[0].shape:
         raise InputError(f"{folder / MANIFEST}: its calibration was measured on frames of another size")
 
     described = manifest.sensor
-    spare = 16 - (described.bits or 16)
+    bits = described.bits or 16
     # Cameras put their significant bits at the top of 16, and many recorders at the bottom.
-    if images[0].dtype == np.uint16 and all(int(image.max()) << spare <= 0xFFFF for image in images):
-        images = [np.left_shift(image, spare, dtype=np.uint16) for image in images]
-        described.black_level *= 2**spare
+    if first.dtype == np.uint16 and bits < 16 and all(sustained_peak(image) < 2**bits for image in images):
+        images = [bits_to_top(image, bits) for image in images]
+        described.black_level *= 2 ** (16 - bits)
     if described.black_level > np.iinfo(images[0].dtype).max / 2:
         raise InputError(f"{folder / MANIFEST}: sensor.black_level is over half of the frames' range")
     frames = tuple(

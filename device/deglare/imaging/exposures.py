@@ -47,7 +47,7 @@ class Exposure:
             BLOCK**2 * sensitivity
         )
         even, odd = ((each.reshape(-1, BLOCK) @ weights).reshape(*shape, 2) for each in (even, odd))
-        mean, polarized = even[..., 0] + odd[..., 0], np.empty_like(even)
+        mean, polarized = np.add(even[..., 0], odd[..., 0]), np.empty(even.shape, np.float32)
         np.add(even[..., 1], odd[..., 1], out=polarized[..., 0])
         np.subtract(even[..., 0], odd[..., 0], out=polarized[..., 1])
         brightest = np.maximum(np.maximum(rows[0], rows[1]), np.maximum(rows[2], rows[3]))

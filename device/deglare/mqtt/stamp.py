@@ -3,6 +3,7 @@
 import io
 import json
 from datetime import datetime, timezone
+from pathlib import Path
 
 from PIL import Image
 from pydantic import BaseModel
@@ -19,10 +20,12 @@ def stamp(image_id: str | int, time: datetime) -> str:
     return json.dumps({"format": 1, "id": image_id, "time": utc})
 
 
-def read_stamp(jpeg: bytes) -> Stamp:
-    """A live frame's stamp, without decoding its pixels. Raises ValueError if it has none."""
+def read_stamp(image: bytes | Path) -> Stamp:
+    """An image's stamp, without decoding its pixels. Raises ValueError if it has none."""
     try:
-        with Image.open(io.BytesIO(jpeg), formats=["JPEG"]) as header:
-            return Stamp.model_validate_json(header.info["comment"])
-    except (OSError, KeyError, ValueError) as error:
-        raise ValueError("not a JPEG with an id and a time") from error
+        with Image.open(
+            image if isinstance(image, Path) else io.BytesIO(image), formats=["JPEG", "PNG"]
+        ) as header:
+            return Stamp.model_validate_json(header.info.get("comment") or header.info["Comment"])
+    except (OSError, KeyError, ValueError, Image.DecompressionBombError) as error:
+        raise ValueError("not a JPEG with an id and a time, nor such a PNG") from error
