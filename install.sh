@@ -56,7 +56,7 @@ parse_arguments() {
         shift
     done
     # These two are written into the configuration between quotes.
-    [[ $broker =~ ^(mqtts?://[][A-Za-z0-9._:-]+/?)?$ ]] ||
+    [[ $broker =~ ^((mqtts?|wss?)://[][A-Za-z0-9._:-]+(/[A-Za-z0-9._/-]*)?)?$ ]] ||
         die "write --broker as mqtts://HOST:PORT or mqtt://HOST:PORT, with no name or password in it"
     [[ $username != *[\'[:cntrl:]]* ]] || die "--username cannot hold a quote or a control character"
     [[ -n $broker || -z $username$password_file$ca_file$allow_unencrypted ]] || die "those options need --broker"
@@ -287,6 +287,14 @@ activate() {
     systemctl daemon-reload
 }
 
+# An access list is the user's to edit, so an older one is added to and not replaced.
+allow_round_trip() {
+    ! grep -q /probe $ETC/broker/acl || return 0
+    printf '\n%s\n' "# For the round trip of deglare doctor." >>$ETC/broker/acl
+    printf '%s\n' 'user kiosk' 'topic readwrite deglare/+/probe' >>$ETC/broker/acl
+    systemctl reload deglare-broker
+}
+
 start_services() {
     step "Starting the service${jetpack:+ (a first start builds the TensorRT engine, which takes minutes)}"
     systemd-tmpfiles --create deglare-usbfs.conf || true
@@ -296,6 +304,7 @@ start_services() {
     fi
     if [[ -d $ETC/broker ]]; then
         systemctl --quiet enable --now deglare-broker || die_with_journal deglare-broker
+        allow_round_trip
     fi
     systemctl --quiet enable deglare
     systemctl restart deglare || die_with_journal deglare

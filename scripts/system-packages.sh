@@ -9,7 +9,9 @@ if [ "${1:?demo or test}" = test ]; then
         fonts-freefont-ttf fonts-wqy-microhei libfribidi0
         fonts-liberation fonts-ocr-b fonts-urw-base35 gcc git libc6-dev libsystemd-dev mmdebstrap mosquitto
         mosquitto-clients openssl pkg-config python3-dev shellcheck systemd tesseract-ocr tesseract-ocr-eng
+        ocrmypdf prometheus rabbitmq-server
     )
+    command -v node >/dev/null || wanted+=(nodejs)
     # Ubuntu has Chromium only as a snap. Without a browser, the viewer's tests skip.
     if grep -qx ID=debian /etc/os-release; then wanted+=(chromium); fi
 fi
@@ -35,4 +37,18 @@ if [ "$(id -u)" != 0 ] && ! command -v sudo >/dev/null; then
     exit 1
 fi
 "${as_root[@]}" apt-get update -qq
+
+# These packages would start servers on every interface. The tests run their own, on loopback.
+units=()
+for package in "${missing[@]}"; do
+    case $package in
+    mosquitto | prometheus) units+=("$package.service") ;;
+    rabbitmq-server) units+=(rabbitmq-server.service epmd.service epmd.socket) ;;
+    esac
+done
+if [ -d /run/systemd/system ] && [ ${#units[@]} -gt 0 ]; then
+    "${as_root[@]}" systemctl --quiet mask --runtime "${units[@]}"
+    trap '"${as_root[@]}" systemctl --quiet unmask --runtime "${units[@]}"
+        "${as_root[@]}" systemctl --quiet disable "${units[@]}"' EXIT
+fi
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"

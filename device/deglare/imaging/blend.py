@@ -27,9 +27,10 @@ _BRIGHTEST = 235
 """Paper is kept below this level, even if the reference frame overexposed it."""
 _STRIP = 64
 """Rows of blocks that one thread takes at a time."""
-_MARGIN = NEIGHBOURS[0] // 2 + 2
+_MARGIN = NEIGHBOURS[0] // 2 + 4
 _ROWS = 8
 """Rows of blocks whose pixels, from every frame, stay in the processor's cache."""
+_DEEP_SHADE = 2
 _TINY = 0.05
 
 
@@ -45,7 +46,7 @@ def blend(exposures: Exposures, shading: Shading, polarized: bool, like: Exposur
     def do_strip(top: int) -> None:
         start = max(top - _MARGIN, 0)
         rows = slice(start, top + _STRIP + _MARGIN)
-        strip = _Strip(exposures, rows, shading.strengths, {e: s[rows] for e, s in shares.items()}, polarized)
+        strip = _Strip(exposures, rows, shading, {e: s[rows] for e, s in shares.items()}, polarized)
         mix = strip.weigh(room[rows], like, scale)
         for row in range(top, min(top + _STRIP, shape[0]), _ROWS):
             mix.write(slice(row, row + _ROWS), slice(row - start, row - start + _ROWS), result)
@@ -61,11 +62,12 @@ class _Strip:
         self,
         exposures: Exposures,
         rows: slice,
-        strengths: dict[Exposure, float],
+        shading: Shading,
         shares: dict[Exposure, np.ndarray],
         polarized: bool,
     ) -> None:
-        self._rows, self._strengths, self._shares = rows, strengths, shares
+        strengths = shading.strengths
+        self._rows, self._strengths, self._shares, self._level = rows, strengths, shares, shading.level
         self._dark = dark = exposures.dark if any(strengths.values()) else None
         self._seen = {
             e: (e.mean[rows] - strengths[e] * dark.mean[rows] if dark else e.mean[rows]) / share
@@ -86,7 +88,9 @@ class _Strip:
             lows.append(np.maximum(self._seen[e] - (glare + slack) / shares[e] - clipped, _TINY))
             highs.append(np.maximum(self._seen[e] + slack / shares[e], _TINY))
         total = reduce(np.add, (shares[e] for e in sources))
-        pages, self._page = own_light(lows, highs, [shares[e] / total for e in sources])
+        # An error in the room's strength counts many times over in one bank's frame, and cancels in their sum.
+        doubtful = np.minimum(dark.mean[rows] / reduce(np.minimum, highs), 1) if dark else 0.0
+        pages, self._page = own_light(lows, highs, [shares[e] / total for e in sources], doubtful)
         self._pages = dict.fromkeys(shares, self._page) | dict(zip(sources, pages, strict=True))
 
     def weigh(self, room_share: np.ndarray, like: Exposure | None, scale: float) -> Mix:
@@ -96,7 +100,10 @@ class _Strip:
         subtracted = np.zeros_like(wanted)
         if dark:
             # The room's light is welcome where it is diffuse. Where the film mirrors it, it is subtracted.
-            diffuse = np.minimum(dark.mean[rows], room_share * self._page)
+            page = self._page
+            if len(lights) == 1:  # With one bank, nothing else tells its shadow from a dark page.
+                page = np.maximum(page, self._level - _DEEP_SHADE * cv2.medianBlur(page, 5))
+            diffuse = np.minimum(dark.mean[rows], room_share * page)
             reflection = np.square(cv2.GaussianBlur(dark.mean[rows] - diffuse, (3, 3), 0))
             subtracted = reflection / (reflection + (_ROOM_GLARE / max(strengths.values())) ** 2)
             kept = diffuse * (1 - subtracted)

@@ -27,6 +27,9 @@ _UNKNOWN = 0.4
 """How far a strength may be from the others, as a share, before it is measured."""
 _DOUBT = 1.0
 """The error of a strength, as a share of the spread of the middle half of the places that show it."""
+_CAUTION = 0.4
+"""To subtract too much would draw a mark, so each strength is lowered by this share of its error."""
+_MOST_CAUTION = 0.3
 
 
 def room_strengths(exposures: Exposures, reflection: Floats, share: Floats) -> list[float]:
@@ -50,6 +53,7 @@ def room_strengths(exposures: Exposures, reflection: Floats, share: Floats) -> l
         terms = np.array([(each is lit[0]) - light.dimming * (each in light.banks) for each in lit])
         missing = light.room_strength - 1 - terms @ (strengths - 1)
         strengths += missing * variances * terms / (variances @ terms**2)
+    strengths -= _CAUTION * np.minimum(np.sqrt(variances), _MOST_CAUTION)
     # No frame can have had more of the room's light than it has light.
     room = dark.mean[::4, ::4] + 1e-3
     most = [np.percentile((e.mean[::4, ::4] + 1) / room + 1e3 * e.clipped[::4, ::4], 0.2) for e in lit]

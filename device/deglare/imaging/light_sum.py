@@ -65,7 +65,8 @@ class LightSum:
         frames = [self.reference, *self.banks, *filter(None, [self.dark])]
         rounding = 0.4 * sum(1 / frame.sensitivity for frame in frames)
         level = cv2.dilate(self.reference.mean, np.ones((5, 5), np.uint8))
-        allowed = np.maximum(_DETAIL_TOLERANCE * level + rounding, 5 * self._noise**0.5)
+        contrast = level - cv2.erode(self.reference.mean, np.ones((5, 5), np.uint8))
+        allowed = np.maximum(_DETAIL_TOLERANCE * (level + contrast) + rounding, 5 * self._noise**0.5)
         return bool(np.mean(self._usable & (np.abs(self._detail) > allowed)) < _UNEXPLAINED_AREA)
 
     def brightness_agrees(self) -> bool:

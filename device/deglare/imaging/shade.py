@@ -10,21 +10,25 @@ from functools import reduce
 import cv2
 import numpy as np
 
-NEIGHBOURS = (7, 7)
+NEIGHBOURS = (11, 11)
 """The blocks from which one that glare hides takes its slope."""
 
 _GLARE_PER_POLARIZED = 6.0
 """The most glare that one grey level of polarized light stands for. Film and scratches keep only a part."""
 _FAINT_POLARIZATION = 0.01
-"""Noise and lens flare give this degree of polarization without any glare."""
-_TOWARDS_BRIGHTER = 0.65
+"""Lens flare gives this degree of polarization without any glare."""
+_POLARIZED_NOISE = 0.12
+"""In grey levels."""
+_SHADOW = 0.2
+"""A frame that is this share darker than the others is in shadow. Then most of them may be."""
+_TOWARDS_BRIGHTER = 0.55
 """Where between the two middle frames the page is taken to lie. To err on the dark side would draw marks."""
 _BRIGHTENING = 2.0
 """How much more a slope can brighten one bank than it darkens another."""
+_EDGE = np.ones((5, 5), np.uint8)
+"""Shade is taken to reach this much further than it is seen to."""
 _UNSURE = 0.1
 """A block is half believed if this share of its light may be glare."""
-_MOST_LIFT = 1.5
-"""The most that a block is taken to be brighter than its darkest frame, on its neighbours' word."""
 
 
 def possible_glare(means: list[np.ndarray], polarized: list[np.ndarray]) -> list[np.ndarray]:
@@ -33,20 +37,18 @@ def possible_glare(means: list[np.ndarray], polarized: list[np.ndarray]) -> list
     Print, paper and the sensor's own unevenness look alike in every frame, whatever the shade. So only what
     differs from the least polarized frame counts.
     """
-    degrees = [
-        [pair[..., axis] / (mean + 1) for axis in (0, 1)] for mean, pair in zip(means, polarized, strict=True)
-    ]
-    least = [each.copy() for each in degrees[0]]
-    smallest = cv2.magnitude(*least)
-    for pair in degrees[1:]:
-        size = cv2.magnitude(*pair)
-        smaller = (size < smallest).view(np.uint8)
-        for source, target in zip((*pair, size), (*least, smallest), strict=True):
+    scales = [1 / (mean + 1) for mean in means]
+    degrees = [(pair[..., 0] * scale, pair[..., 1] * scale) for pair, scale in zip(polarized, scales, strict=True)]
+    least = [np.full_like(means[0], np.inf) for _ in range(4)]
+    for (x, y), scale in zip(degrees, scales, strict=True):
+        noise = scale * _POLARIZED_NOISE  # so that a frame in shadow is not the one to compare with
+        size = cv2.magnitude(x, y) + 3 * noise
+        smaller = (size < least[0]).view(np.uint8)
+        for source, target in zip((size, x, y, noise), least, strict=True):
             cv2.copyTo(source, smaller, target)
-    extra = [
-        np.maximum(cv2.magnitude(x - least[0], y - least[1]) - _FAINT_POLARIZATION, 0) for x, y in degrees
-    ]
-    return [degree * mean * _GLARE_PER_POLARIZED for degree, mean in zip(extra, means, strict=True)]
+    _, least_x, least_y, noise = least
+    extra = [cv2.magnitude(x - least_x, y - least_y) - (noise + _FAINT_POLARIZATION) for x, y in degrees]
+    return [np.maximum(each, 0) * mean * _GLARE_PER_POLARIZED for each, mean in zip(extra, means, strict=True)]
 
 
 def most_even(lows: list[np.ndarray], highs: list[np.ndarray]) -> np.ndarray:
@@ -59,25 +61,36 @@ def most_even(lows: list[np.ndarray], highs: list[np.ndarray]) -> np.ndarray:
 
 
 def own_light(
-    lows: list[np.ndarray], highs: list[np.ndarray], shares: list[np.ndarray]
+    lows: list[np.ndarray], highs: list[np.ndarray], shares: list[np.ndarray], doubtful: np.ndarray | float
 ) -> tuple[list[np.ndarray], np.ndarray]:
-    """The page without glare under each frame's light, and under all of them. `shares` add up to 1."""
+    """The page without glare under each frame's light, and under all of them.
+
+    `shares` add up to 1. `doubtful` is 1 where a frame may be too dark for another reason than shade.
+    """
 
     def together(ends: list[np.ndarray]) -> np.ndarray:
         return reduce(np.add, map(np.multiply, ends, shares))
 
     even, darkest, seen = most_even(lows, highs), reduce(np.minimum, highs), together(highs)
-    sure = 1 / (1 + np.square((seen - together(lows)) / (_UNSURE * darkest)))
+    least = together(lows)
+    sure = 1 / (1 + np.square((seen - least) / (_UNSURE * darkest)))
     # A slope that faces one bank turns away from another. What is brighter than that allows is glare.
     most = even + _BRIGHTENING * (even - darkest)
+    shadow = cv2.blur(1 - darkest / even, (5, 5)) / _SHADOW - 1
+    most += np.clip(shadow, 0, 1) * 255
+    tops = highs
     lows, highs = ([np.minimum(end, most) for end in ends] for ends in (lows, highs))
     pages = [np.minimum(np.maximum(even, low), high) for low, high in zip(lows, highs, strict=True)]
     # Slopes cancel between opposite banks, so a bank that glare hides is taken to make up for the others.
     page = np.minimum(np.maximum(even, together(lows)), together(highs))
-    # Where glare leaves only the frames that a slope darkens, the blocks around say by how much.
-    lift = cv2.blur(sure * page, NEIGHBOURS) / cv2.blur(sure * darkest, NEIGHBOURS)
-    lifted = np.minimum(darkest * np.minimum(lift, _MOST_LIFT), seen)
-    return pages, page + np.maximum(lifted - page, 0) * (1 - sure)
+    page = np.maximum(page, least * doubtful)
+    # Where glare leaves only frames that are in shade, the blocks around say how deep that shade is.
+    around = cv2.blur(sure * page, NEIGHBOURS)
+    shades = [cv2.erode(cv2.blur(sure * each, NEIGHBOURS) / around, _EDGE) for each in pages]
+    lift = np.maximum(reduce(np.minimum, map(np.divide, tops, shades)) - page, 0) * (1 - sure)
+    lift = np.minimum(lift, seen - page)
+    lifted = [np.minimum(each + lift * shade, top) for each, shade, top in zip(pages, shades, tops, strict=True)]
+    return lifted, page + lift
 
 
 def _sorted(maps: list[np.ndarray]) -> list[np.ndarray]:
