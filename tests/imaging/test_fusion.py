@@ -91,10 +91,11 @@ def test_overexposed_paper_is_recovered_from_the_banks():
     assert quality(fused.mosaic) > 38
 
 
-def test_calibration_explains_light_that_is_not_smooth():
+@pytest.mark.parametrize("polarized", [True, False])
+def test_calibration_or_polarization_explains_light_that_is_not_smooth(polarized):
     ripples = np.broadcast_to(np.sin(np.arange(HALF[1]) / 25) * 0.25, HALF)
     shades = [1 + ripples, 1 - ripples, 1 + 0 * ripples, 1 + 0 * ripples]
-    capture = sequence(**GLOSSY)
+    capture = sequence(**GLOSSY, polarized=polarized)
     frames = [
         replace(
             f, pixels=np.where(f.pixels < 250, f.pixels * shade, 255).clip(0, 255).round().astype(np.uint8)
@@ -106,7 +107,9 @@ def test_calibration_explains_light_that_is_not_smooth():
         i: Bank(shading=cv2.resize(np.float32(shade), (77, 4)).tolist()) for i, shade in enumerate(shades)
     }
     calibrated = replace(capture, calibration=Calibration(shape=HALF, banks=banks))
-    assert quality(fuse(calibrated).mosaic) > quality(fuse(capture).mosaic) + 4
+    with_it, without = quality(fuse(calibrated).mosaic), quality(fuse(capture).mosaic)
+    # Polarization tells such light from glare. A plain camera needs the calibration for that.
+    assert min(with_it, without) > 48 if polarized else with_it > without + 4
 
 
 @pytest.mark.parametrize(("degrees", "shift"), [(0, (1, 0)), (0, (2.5, -4)), (0.6, (14, 9))])

@@ -88,7 +88,7 @@ class _Strip:
             lows.append(np.maximum(self._seen[e] - (glare + slack) / shares[e] - clipped, _TINY))
             highs.append(np.maximum(self._seen[e] + slack / shares[e], _TINY))
         total = reduce(np.add, (shares[e] for e in sources))
-        # An error in the room's strength counts many times over in one bank's frame, and cancels in their sum.
+        # An error in the room's strength counts many times over in one bank's frame, but not in their sum.
         doubtful = np.minimum(dark.mean[rows] / reduce(np.minimum, highs), 1) if dark else 0.0
         pages, self._page = own_light(lows, highs, [shares[e] / total for e in sources], doubtful)
         self._pages = dict.fromkeys(shares, self._page) | dict(zip(sources, pages, strict=True))

@@ -38,7 +38,9 @@ def possible_glare(means: list[np.ndarray], polarized: list[np.ndarray]) -> list
     differs from the least polarized frame counts.
     """
     scales = [1 / (mean + 1) for mean in means]
-    degrees = [(pair[..., 0] * scale, pair[..., 1] * scale) for pair, scale in zip(polarized, scales, strict=True)]
+    degrees = [
+        (pair[..., 0] * scale, pair[..., 1] * scale) for pair, scale in zip(polarized, scales, strict=True)
+    ]
     least = [np.full_like(means[0], np.inf) for _ in range(4)]
     for (x, y), scale in zip(degrees, scales, strict=True):
         noise = scale * _POLARIZED_NOISE  # so that a frame in shadow is not the one to compare with
@@ -48,7 +50,9 @@ def possible_glare(means: list[np.ndarray], polarized: list[np.ndarray]) -> list
             cv2.copyTo(source, smaller, target)
     _, least_x, least_y, noise = least
     extra = [cv2.magnitude(x - least_x, y - least_y) - (noise + _FAINT_POLARIZATION) for x, y in degrees]
-    return [np.maximum(each, 0) * mean * _GLARE_PER_POLARIZED for each, mean in zip(extra, means, strict=True)]
+    return [
+        np.maximum(each, 0) * mean * _GLARE_PER_POLARIZED for each, mean in zip(extra, means, strict=True)
+    ]
 
 
 def most_even(lows: list[np.ndarray], highs: list[np.ndarray]) -> np.ndarray:
@@ -89,7 +93,9 @@ def own_light(
     shades = [cv2.erode(cv2.blur(sure * each, NEIGHBOURS) / around, _EDGE) for each in pages]
     lift = np.maximum(reduce(np.minimum, map(np.divide, tops, shades)) - page, 0) * (1 - sure)
     lift = np.minimum(lift, seen - page)
-    lifted = [np.minimum(each + lift * shade, top) for each, shade, top in zip(pages, shades, tops, strict=True)]
+    lifted = [
+        np.minimum(each + lift * shade, top) for each, shade, top in zip(pages, shades, tops, strict=True)
+    ]
     return lifted, page + lift
 
 
