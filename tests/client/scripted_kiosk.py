@@ -1,4 +1,7 @@
-"""A kiosk's side of the broker, worked by the test, so that it can lose exactly the message it means to."""
+"""A kiosk's side of the broker, worked by the test, so that it can lose exactly the message it means to.
+
+Like a kiosk of release 0.1, it knows no names.
+"""
 
 import hashlib
 import io

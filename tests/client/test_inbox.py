@@ -5,10 +5,13 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deglare.client.inbox import MAX_WAITING, Inbox
+from deglare.client import inbox
+from deglare.client.inbox import Inbox
 from deglare.client.tracker import AT_ONCE, RETRY_S
 from deglare.mqtt import topics
 from tests.client.scripted_kiosk import make_capture
+
+MAX_WAITING = 20
 
 
 class Wire:
@@ -32,22 +35,23 @@ class Wire:
 
     def deliver(self, sequence):
         image, result = self.held[sequence]
-        self.send(topics.CAPTURE_IMAGE, image)
+        if image:
+            self.send(topics.CAPTURE_IMAGE, image)
         self.send(topics.CAPTURE_RESULT, result.model_dump_json().encode())
 
     def second(self):
         self.now += 1
         self.send(topics.STATUS, json.dumps({"sequence": self.newest, "held": list(self.held)}).encode())
         commands = self.inbox.due_commands(self.now)
-        for _, action, sequence in commands:
+        for _, command in commands:
+            action, sequence = command.action, command.sequence
             if next(self.copies, 1) and sequence in self.held:
                 self.deliver(sequence) if action == "resend" else self.held.pop(sequence)
         return commands
 
     def work(self):
         done = []
-        while self.inbox.waiting:
-            capture = self.inbox.waiting.popleft()
+        while capture := self.inbox.next_capture(self.now):
             assert (capture.image, capture.result) == self.held[capture.result.sequence]
             self.inbox.finish(capture, self.now)
             done.append(capture.result.sequence)
@@ -66,7 +70,8 @@ def test_every_capture_comes_exactly_once_and_is_acknowledged(copies, count):
     assert sorted(got) == list(range(1, count + 1))
 
 
-def test_a_stalled_program_costs_bounded_memory_and_loses_nothing():
+def test_a_stalled_program_costs_bounded_memory_and_loses_nothing(monkeypatch):
+    monkeypatch.setattr(inbox, "MAX_WAITING", MAX_WAITING)
     wire = Wire()
     for _ in range(3 * MAX_WAITING):
         wire.take()
@@ -74,7 +79,7 @@ def test_a_stalled_program_costs_bounded_memory_and_loses_nothing():
     assert len(wire.inbox.waiting) == MAX_WAITING
     got = wire.work()
     while wire.held:
-        assert sum(errand.action == "resend" for errand in wire.second()) <= AT_ONCE
+        assert sum(each.command.action == "resend" for each in wire.second()) <= AT_ONCE
         got += wire.work()
     assert got == list(range(1, 3 * MAX_WAITING + 1))
 
@@ -107,3 +112,21 @@ def test_an_onlooker_sends_nothing():
     wire.take()
     assert wire.work() == [2]
     assert [wire.second() for _ in range(5)] == [[]] * 5
+
+
+def test_a_result_whose_image_did_not_fit_is_never_acknowledged():
+    wire = Wire()
+    image, result = make_capture(1)
+    bare = result.model_copy(update={"sha256": None, "verdict": "retake", "reasons": ["too_large"]})
+    wire.newest, wire.held[1] = 1, (None, bare)
+    wire.deliver(1)
+    assert wire.work() == [1]
+    for _ in range(3 * int(RETRY_S)):
+        wire.second()
+    assert wire.held and wire.work() == []
+    wire.held[1] = image, result  # the broker's limit has been raised
+    for _ in range(int(RETRY_S) + 1):
+        wire.second()
+    assert wire.work() == [1]
+    wire.second()
+    assert not wire.held

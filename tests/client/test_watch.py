@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from deglare.client import Kiosk, ReceivedCapture, subscription
-from deglare.client.watcher import Watcher, print_event
+from deglare.client.watcher import Saving, Watcher, print_event
 from deglare.errors import InputError
 from deglare.mqtt import topics
 from tests.client.scripted_kiosk import make_capture, picture
@@ -53,11 +53,11 @@ def test_a_capture_that_could_not_be_saved_is_not_acknowledged(broker, scripted,
     scripted.take()
     scripted.status()
     with Kiosk(broker.url) as kiosk:
-        watcher = Watcher(kiosk, tmp_path / "inbox", as_json=False)
+        watcher = Watcher(Saving(tmp_path / "inbox"), None, as_json=False)
         (tmp_path / "inbox").rmdir()
         (tmp_path / "inbox").touch()
         with pytest.raises(InputError, match="cannot save"):
-            watcher.take_captures(1, 60)
+            watcher.take_captures(kiosk, 1, 60)
         kiosk.capture()  # a round trip, which an ack would have gone before
     assert scripted.heard("ack") == []
 

@@ -1,5 +1,5 @@
 import json
-from datetime import timedelta
+import time
 
 import pytest
 from hypothesis import given
@@ -8,13 +8,13 @@ from paho.mqtt.client import MQTTMessage
 
 from deglare.delivery.gate import CommandGate, refusal
 from deglare.delivery.send_queue import SendQueue
-from deglare.mqtt.messages import Reply, now
+from deglare.mqtt.messages import Reply
 
 
 class Desk:
-    def __init__(self, rate=50):
+    def __init__(self, rate=50, past=()):
         self.queue, self.acted = SendQueue(), []
-        self.gate = CommandGate(rate, self.queue)
+        self.gate = CommandGate(rate, self.queue, past)
         self.outcome = lambda command: Reply(id=command.id, ok=True)
 
     def send(self, payload, name="command", retain=False):
@@ -37,6 +37,10 @@ class Desk:
         ({"id": "a", "action": "ack"}, {}, "invalid", "a"),
         ({"id": "a", "action": "ack", "sequence": True}, {}, "invalid", "a"),
         ({"id": "a", "action": "capture", "format": 2}, {}, "invalid", "a"),
+        ({"id": "a", "action": "join", "name": "a/#"}, {}, "invalid", "a"),
+        ({"id": "a", "action": "fetch", "name": "a", "worker": "+"}, {}, "invalid", "a"),
+        ({"id": "a", "action": "claim", "name": "a"}, {}, "invalid", "a"),
+        ({"id": "a", "action": "begin", "transaction": "a\nb"}, {}, "invalid", "a"),
         ({"id": "a" * 5000, "action": "capture"}, {}, "too_large", None),
         ({"id": "a", "action": "capture"}, {"retain": True}, "retained", "a"),
         ({"id": "a", "action": "pause"}, {"name": "command/delivery"}, "forbidden", "a"),
@@ -77,11 +81,24 @@ def test_a_repeated_id_acts_once_unless_it_failed():
 
 
 def test_an_id_is_forgotten_in_time():
+    past = [(Reply(id="old", ok=True), time.monotonic() - 660), (Reply(id="new", ok=True), time.monotonic())]
+    desk = Desk(past=past)
+    for command_id in ("old", "new"):
+        desk.send({"id": command_id, "action": "capture"})
+    assert [command.id for command in desk.acted] == ["old"]
+
+
+def test_an_error_of_our_own_is_answered_as_such(caplog):
     desk = Desk()
-    desk.outcome = lambda command: Reply(id=command.id, ok=True, time=now() - timedelta(minutes=11))
-    for _ in range(2):
-        desk.send({"id": "1", "action": "capture"})
-    assert len(desk.acted) == 2
+    desk.outcome = lambda command: {}["missing"]
+    (reply,) = desk.send({"action": "preview"})
+    assert reply["error"]["code"] == "failed" and "KeyError" in caplog.text
+
+
+def test_a_flood_of_resend_leaves_the_operator_its_commands():
+    desk = Desk(rate=1)
+    assert not [desk.send({"action": "resend"})[0] for _ in range(100)][-1]["ok"]
+    assert desk.send({"action": "capture"})[0]["ok"]
 
 
 def test_a_flood_is_refused_after_a_burst():

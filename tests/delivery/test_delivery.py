@@ -31,7 +31,6 @@ def capture(listener):
         (16_000_000, "5", b"\x89PNG"),
         (1_000_000, "5", b"\xff\xd8"),
         (1_000_000, "3.1.1", b"\xff\xd8"),
-        (600_000, "3.1.1", b"\xff\xd8"),  # a limit that shows only in the broker's hanging up
     ],
 )
 def test_an_image_is_fitted_to_the_broker(tmp_path, large, limit, protocol, signature):
@@ -45,22 +44,39 @@ def test_an_image_is_fitted_to_the_broker(tmp_path, large, limit, protocol, sign
         assert image.startswith(signature) and len(image) < limit
         assert hashlib.sha256(image).hexdigest() == result["sha256"]
         assert decode(image)[1]["id"] == result["id"]
-        if limit >= 1_000_000:
-            assert listener.payloads("availability") == [b"online"]
+        assert listener.payloads("availability") == [b"online"]
 
 
-def test_past_a_readable_quality_the_result_says_why(tmp_path, large):
+def test_past_a_readable_quality_the_image_goes_whole_in_parts(tmp_path, large):
     with (
         Mosquitto(tmp_path, "max_packet_size 20000") as broker,
         Listener(broker.url) as listener,
         Kiosk(tmp_path, broker.url, large, frames={"scale": 1, "max_fps": 1}),
     ):
         result = capture(listener)
-        assert (result["verdict"], result["reasons"][-1], result["sha256"]) == ("retake", "too_large", None)
-        listener.wait_json("event", event="denied", sequence=1)
+        image = b"".join(part.partition(b"\n")[2] for part in listener.payloads("capture/image/part"))
+        assert image.startswith(b"\x89PNG") and hashlib.sha256(image).hexdigest() == result["sha256"]
         listener.wait_json("event", event="fault", code="frame_too_large")
         assert not listener.payloads("capture/image")
         assert listener.payloads("availability") == [b"online"]
+
+
+def test_a_flood_of_resend_stops_neither_status_nor_frames(tmp_path, large):
+    with (
+        Mosquitto(tmp_path) as broker,  # it announces no limit, so each resend makes a JPEG
+        Listener(broker.url, names=["status", "frame", "reply", "capture/result"]) as listener,
+        Kiosk(tmp_path, broker.url, large, frames={"scale": 0.25, "max_fps": 5}),
+    ):
+        for _ in range(3):
+            capture(listener)
+        listener.messages.clear()
+
+        def all_came_during_the_flood():
+            listener.send('{"action": "resend"}')
+            counts = [len(listener.payloads(name)) for name in ("status", "frame", "capture/result")]
+            return min(counts) >= 4
+
+        wait_for(all_came_during_the_flood)
 
 
 def test_a_denied_capture_is_reported_and_the_password_shows_nowhere(tmp_path, documents):

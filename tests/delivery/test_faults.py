@@ -1,4 +1,4 @@
-"""Killing everything, again and again, while documents keep coming: `make faults`, and its short form."""
+"""Killing everything, again and again, while captures keep coming: `make faults`, and its short form."""
 
 import hashlib
 import json
@@ -7,101 +7,107 @@ import signal
 import threading
 import time
 from collections import Counter, defaultdict
+from contextlib import ExitStack
 
 import pytest
 
-from deglare import client
-from deglare.errors import BrokerError
-from tests.support.kiosk import Kiosk
+from tests.support.clock import Clock
+from tests.support.kiosk import Kiosk, write_documents
 from tests.support.mosquitto import Listener, Mosquitto, wait_for
+from tests.support.watch import Watch
 
-BUSY_KIOSK = {
-    "capture": {"automatic": True, "still_s": 0.1},
-    "replay": {"fps": 20, "hold_s": 0.3, "gap_s": 0.15},
-    "frames": {"max_fps": 5},
-    "mqtt": {"keepalive_s": 3},
-}
+LIGHT_KIOSK = {"replay": {"fps": 30}, "frames": {"max_fps": 1}, "mqtt": {"keepalive_s": 5}}
+MOST_HELD = 150
+"""Of the outbox's 200. Beyond its room, losses are the documented outcome."""
 
 
-class Subscriber(threading.Thread):
-    """`deglare.client`, which sends ack and resend. While it is away it has no connection at all."""
-
-    def __init__(self, url):
-        super().__init__(daemon=True)
-        self.url, self.ids, self.back_at, self.finished = url, defaultdict(set), 0.0, False
-
-    def run(self):
-        while not self.finished:
-            time.sleep(0.2)
-            if time.monotonic() > self.back_at:
-                with pytest.raises((BrokerError, StopIteration)), client.Kiosk(self.url, "k1") as kiosk:
-                    self._listen(kiosk)
-
-    def _listen(self, kiosk):
-        while True:
-            for capture in kiosk.captures(timeout=0.2):
-                if hashlib.sha256(capture.image).hexdigest() == capture.result.sha256:
-                    self.ids[capture.result.sequence].add(capture.result.id)
-                if self.back_at > time.monotonic():
-                    break
-            if self.finished or self.back_at > time.monotonic():
-                raise StopIteration
+def saved(*watchers):
+    """The ids by sequence number, of captures whose image is whole."""
+    ids = defaultdict(list)
+    for path in (path for watcher in watchers for path in watcher.folder.glob("*.json")):
+        result = json.loads(path.read_text())
+        assert hashlib.sha256(path.with_suffix(".ocr.png").read_bytes()).hexdigest() == result["sha256"]
+        ids[result["sequence"]].append(result["id"])
+    return ids
 
 
 @pytest.mark.parametrize(
-    ("captures", "away_s", "longest_s"),
-    [(8, 2, 1), pytest.param(300, 60, 9, marks=[pytest.mark.faults, pytest.mark.timeout(1800)])],
+    ("captures", "rounds", "longest_s"),
+    [(40, 1, 0.5), pytest.param(3000, 8, 4, marks=[pytest.mark.faults, pytest.mark.timeout(3000)])],
 )
-def test_every_capture_arrives_whatever_is_killed(tmp_path, documents, captures, away_s, longest_s):
-    chance, done = random.Random(7), Counter()
-    ledger = tmp_path / "state/ledgers/k1.json"
+def test_each_name_gets_every_capture_whatever_is_killed(tmp_path, captures, rounds, longest_s):
+    chance, clock, stop = random.Random(7), Clock(tmp_path), threading.Event()
+    documents = write_documents(tmp_path / "documents", count=1, shape=(120, 160))
+    count = tmp_path / "state/ledgers/k1.json"
 
     def taken():
-        return json.loads(ledger.read_text())["sequence"] if ledger.exists() else 0
+        return json.loads(count.read_text())["sequence"] if count.exists() else 0
 
-    with (
-        Mosquitto(tmp_path, "max_queued_messages 40") as broker,
-        Listener(broker.url, names=["capture/result", "event", "status", "reply"]) as witness,
-        Kiosk(tmp_path, broker.url, documents, **BUSY_KIOSK) as kiosk,
-    ):
+    with ExitStack() as stack:
+        broker = stack.enter_context(Mosquitto(tmp_path, "max_queued_messages 40"))
+        witness = stack.enter_context(Listener(broker.url, names=["event", "status", "reply"]))
+        kiosk = stack.enter_context(Kiosk(tmp_path, broker.url, documents, clock.env, **LIGHT_KIOSK))
+        names = [[], ["--name", "archive"], *[["--name", "ocr"]] * 3]
+        watchers = [
+            stack.enter_context(Watch(broker.url, tmp_path / f"w{n}", *name)) for n, name in enumerate(names)
+        ]
+        wait_for(
+            lambda: any(len(each["subscribers"]) == 3 for each in witness.json("status", state="running"))
+        )
+        wait_for(lambda: all(watcher.is_ready() for watcher in watchers))
 
-        def kill_broker():
-            broker.kill()
+        def keep_capturing():
+            while not stop.wait(0.01):
+                witness.messages[:] = [each for each in witness.messages if each.topic.endswith("event")]
+                if witness.subscribed.is_set() and len(list(kiosk.outbox.iterdir())) < MOST_HELD:
+                    so_far, deadline = taken(), time.monotonic() + 2
+                    witness.send('{"action": "capture"}')
+                    while taken() == so_far and time.monotonic() < deadline and not stop.wait(0.01):
+                        pass
+
+        def interrupt(end, begin):
+            end()
             time.sleep(chance.uniform(0, longest_s))
-            broker.start()
-
-        def pause_broker():
-            broker.pause()
-            time.sleep(chance.uniform(0, longest_s))
-            broker.resume()
+            begin()
 
         def kill_daemon():
             assert kiosk.stop(signal.SIGKILL) == -signal.SIGKILL, "it had died by itself"
-            kiosk.start()
 
-        subscriber = Subscriber(broker.url)
-        subscriber.start()
-        while (so_far := taken()) < captures or len(done) < 4:
-            if so_far > captures / 3 and "subscriber_away" not in done:
-                subscriber.back_at = time.monotonic() + away_s
-                done["subscriber_away"] += 1
-            fault = min(
-                chance.sample([kill_broker, pause_broker, kill_daemon], 3), key=lambda f: done[f.__name__]
-            )
-            wait_for(lambda: taken() > so_far, "another capture")
-            time.sleep(chance.uniform(0, longest_s))
-            fault()
-            done[fault.__name__] += 1
+        def step_clock(year):
+            clock.set_year(year)
+            interrupt(kill_daemon, kiosk.start)
+
+        def kill_watcher(watcher):
+            interrupt(watcher.kill, watcher.start)
+            wait_for(watcher.is_ready)
+
+        faults = {
+            "broker killed": lambda: interrupt(broker.kill, broker.start),
+            "broker stalled": lambda: interrupt(broker.pause, broker.resume),
+            "daemon killed": lambda: interrupt(kill_daemon, kiosk.start),
+            "clock back, daemon killed": lambda: step_clock(1970),
+            "clock forward, daemon killed": lambda: step_clock(2040),
+            **{f"watcher {n} killed": lambda w=w: kill_watcher(w) for n, w in enumerate(watchers)},
+        }
+        plan = [name for _ in range(rounds) for name in chance.sample(list(faults), len(faults))]
+        driver = threading.Thread(target=keep_capturing)
+        driver.start()
+        stack.callback(stop.set)
+        for number, name in enumerate(plan, 1):
+            due = max(taken() + 1, captures * number // len(plan))
+            wait_for(lambda due=due: taken() >= due, "more captures", 300)
+            faults[name]()
+        stop.set()
+        driver.join()
 
         wait_for(lambda: witness.send('{"action": "pause"}') and witness.json("status", state="paused"))
-        everything = set(range(1, taken() + 1))
-        wait_for(lambda: set(subscriber.ids) == everything, "the last captures", away_s + 90)
-        subscriber.finished = True
-        subscriber.join()
+        wait_for(lambda: not list(kiosk.outbox.glob("0*")), "the last acknowledgements", 300)
+        losses = json.loads((kiosk.state / "deliveries/k1.json").read_text())["losses"]
 
-    results = witness.json("capture/result")
-    print(f"\n{len(everything)} taken, {len(subscriber.ids)} received, under {dict(done)}")
-    print(f"a bystander saw {len(results) - len({each['id'] for each in results})} duplicates")
-    for result in results:
-        assert subscriber.ids[result["sequence"]] == {result["id"]}, "duplicates share an id"
-    assert not {"expired", "evicted"} & {each["event"] for each in witness.json("event")}
+    first, second, group = saved(watchers[0]), saved(watchers[1]), saved(*watchers[2:])
+    twice = sum(len(ids) > 1 for ids in group.values())
+    print(f"\n{taken()} taken, under {dict(Counter(plan))}")
+    print(f"received: {len(first)}, {len(second)} and {len(group)}; by two workers of the group: {twice}")
+    print(f"the workers' shares: {[len(saved(watcher)) for watcher in watchers[2:]]}")
+    assert set(first) == set(range(1, taken() + 1)) and not losses
+    assert first == second == {sequence: list(set(ids)) for sequence, ids in group.items()}

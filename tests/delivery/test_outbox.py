@@ -17,6 +17,7 @@ from deglare.mqtt.capture_result import CaptureResult
 from deglare.mqtt.messages import now
 
 IMAGE = b"an image\nwith a line break" * 40
+YEAR_S = 365 * 86400
 
 
 def result(sequence, age_s=0, **more):
@@ -40,8 +41,9 @@ def queue():
 
 
 @pytest.fixture
-def open_outbox(tmp_path, queue):
-    return lambda **settings: Outbox(tmp_path, OutboxConfig(**settings), queue)
+def open_outbox(tmp_path, tmp_path_factory, queue):
+    ledger = tmp_path_factory.mktemp("state") / "k1.json"
+    return lambda **settings: Outbox(tmp_path, OutboxConfig(**settings), queue, ledger)
 
 
 @pytest.mark.parametrize("limit", [{"max_captures": 3}, {"max_megabytes": 0.0045}])
@@ -63,7 +65,7 @@ def test_expiry_deletes_the_file_and_says_so(open_outbox, queue, tmp_path):
         outbox.put(result(sequence), IMAGE)
     first, second, _ = outbox.held()
     outbox.mark(second, "taken")
-    first.expires_at = second.expires_at = time.monotonic()
+    first.entry.stored_at = second.entry.stored_at = time.monotonic() - 300
     outbox.expire()
     assert events(queue) == [("expired", 1), ("unacknowledged", 2)]
     assert len(list(tmp_path.iterdir())) == 1
@@ -71,17 +73,22 @@ def test_expiry_deletes_the_file_and_says_so(open_outbox, queue, tmp_path):
 
 def test_a_restart_keeps_captures_their_progress_and_their_age(open_outbox, queue, tmp_path):
     before = open_outbox()
-    for sequence, age_s in ((1, 301), (2, 0), (3, 0), (4, -9999)):
+    for sequence, age_s in ((1, 0), (2, 0), (3, 57 * YEAR_S), (4, -YEAR_S)):  # the clock has stepped
         before.put(result(sequence, age_s), IMAGE)
+    before.held()[0].entry.stored_at -= 301
+    before.save()
     before.mark(before.held()[1], "taken")
     (tmp_path / "tmp123.partial").write_bytes(IMAGE)
     (tmp_path / "0000000005.new").write_bytes(b"\xff{")
 
     after = open_outbox()
-    assert [(held.result.sequence, held.due) for held in after.held()] == [(2, False), (3, True), (4, True)]
-    assert after.check_out(after.held()[1]) == IMAGE
-    assert after.held()[2].expires_at <= time.monotonic() + 300, "the clock was set back"
-    assert events(queue) == [("evicted", None), ("expired", 1)]
+    assert [(held.result.sequence, bool(held.due)) for held in after.held()] == [
+        (2, False),
+        (3, True),
+        (4, True),
+    ]
+    assert after.read_image(after.held()[1]) == IMAGE
+    assert events(queue) == [("evicted", 5), ("expired", 1)]
     assert len(list(tmp_path.iterdir())) == 3
 
 
@@ -90,7 +97,7 @@ def test_a_damaged_image_is_never_sent(open_outbox, queue):
     outbox.put(result(1), IMAGE)
     (held,) = outbox.held()
     held.path.write_bytes(held.path.read_bytes()[:-1])
-    assert outbox.check_out(held) is None
+    assert outbox.read_image(held) is None
     assert events(queue) == [("evicted", 1)]
 
 
@@ -112,7 +119,18 @@ def test_the_counter_catches_up_with_the_outbox_and_refuses_a_newer_format(tmp_p
     CaptureCounter(path, [], Faults(queue.event).report).record(result(7, command_id="a"))
     CaptureCounter(path, [result(7, command_id="a"), result(8, command_id="b")], Faults(queue.event).report)
     counter = CaptureCounter(path, [], Faults(queue.event).report)
-    assert (counter.sequence, [reply.id for reply in counter.replies]) == (8, ["a", "b"])
+    assert (counter.sequence, [reply.id for reply, _ in counter.replies]) == (8, ["a", "b"])
     path.write_text('{"format": 2}')
     with pytest.raises(ConfigError, match="newer release"):
         CaptureCounter(path, [], Faults(queue.event).report)
+
+
+def test_a_command_keeps_its_age_through_a_step_of_the_clock(tmp_path, queue):
+    path = tmp_path / "count.json"
+    CaptureCounter(path, [], Faults(queue.event).report).record(result(1, command_id="a"))
+    stored = json.loads(path.read_text())
+    stored["replies"][0]["time"] = (now() - timedelta(days=3)).isoformat()
+    for age_s in (0, 900):
+        path.write_text(json.dumps(stored | {"ages_s": [age_s]}))
+        ((_, made_at),) = CaptureCounter(path, [], Faults(queue.event).report).replies
+        assert age_s <= time.monotonic() - made_at < age_s + 300

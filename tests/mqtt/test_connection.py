@@ -1,15 +1,23 @@
 """Logging in, TLS and versions, against real brokers."""
 
+import os
 import shutil
+import socket
+import ssl
 import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
+from deglare.client import Kiosk
 from deglare.config.mqtt import MqttConfig
 from deglare.errors import BrokerError, ConfigError
-from deglare.mqtt.connection import connect
+from deglare.mqtt.connection import connect, make_client
 from deglare.tools.brokers import EmbeddedBroker
 from tests.support import require
+from tests.support.clock import Clock
 from tests.support.mosquitto import Mosquitto, free_port
 
 
@@ -85,9 +93,7 @@ def test_the_packet_limit_is_the_least_of_those_known(tmp_path):
 def test_a_broker_without_mqtt_5_is_asked_again():
     with EmbeddedBroker() as broker:
         assert connected(broker=broker.url).client.protocol == 4
-        with_will = connect(
-            MqttConfig(broker=broker.url), "deglare-k1", lambda client: client.will_set("a/b", b"x", 1)
-        )
+        with_will = connect(MqttConfig(broker=broker.url), "deglare-k1", ("a/b", b"x"))
         assert with_will.client.protocol == 4
 
 
@@ -95,3 +101,52 @@ def test_an_absent_broker_is_named():
     url = f"mqtt://127.0.0.1:{free_port()}"
     with pytest.raises(BrokerError, match=f"cannot reach the broker at {url}"):
         connected(broker=url)
+
+
+def test_a_refused_will_is_named(tmp_path):
+    with Mosquitto(tmp_path, "retain_available false") as broker:
+        for protocol in ("5", "3.1.1"):
+            with pytest.raises(BrokerError, match=r"refuses the kiosk's will.*retain") as refusal:
+                connect(MqttConfig(broker=broker.url, protocol=protocol), "k1", ("a/b", b"x"))
+            assert "password" not in str(refusal.value)
+
+
+def test_a_broker_that_needs_a_client_id_says_so(tmp_path):
+    with Mosquitto(tmp_path, "allow_zero_length_clientid false") as broker:
+        with pytest.raises(BrokerError, match="client_id"):
+            connected(broker=broker.url)
+        with Kiosk(broker.url, client_id="reader-1"):
+            assert "as reader-1 " in (broker.folder / "log").read_text()
+
+
+def test_a_certificate_from_the_future_points_at_the_clock(tmp_path, keys):
+    settings = [f"cafile {keys}/ca.pem", f"certfile {keys}/broker.pem", f"keyfile {keys}/broker.key"]
+    clock = Clock(tmp_path)
+    clock.set_year(1970)
+    with Mosquitto(tmp_path, *settings) as broker:
+        command = [sys.executable, "-m", "deglare", "watch", "--broker", f"mqtts://127.0.0.1:{broker.port}"]
+        command += ["--ca-file", keys / "ca.pem", "--timeout", "1"]
+        done = subprocess.run(command, env=os.environ | clock.env, capture_output=True, text=True)
+    assert "not yet valid" in done.stderr and "clock, which says 1970" in done.stderr
+
+
+def test_the_tls_handshake_names_the_protocol(keys):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(keys / "broker.pem", keys / "broker.key")
+    context.set_alpn_protocols(["h2", "x-amzn-mqtt-ca"])
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as pool:
+
+        def chosen():
+            with context.wrap_socket(server.accept()[0], server_side=True) as connection:
+                return connection.selected_alpn_protocol()
+
+        answer, url = pool.submit(chosen), f"mqtts://127.0.0.1:{server.getsockname()[1]}"
+        with suppress(BrokerError):
+            connected(broker=url, ca_file=keys / "ca.pem", alpn="x-amzn-mqtt-ca")
+        assert answer.result(60) == "x-amzn-mqtt-ca"
+
+
+def test_aws_iot_is_known_by_its_host_name():
+    config = MqttConfig(broker="mqtts://a1b2-ats.iot.eu-west-1.amazonaws.com:443")
+    assert config.is_aws_iot and make_client(config).keepalive == 30
+    assert not MqttConfig(broker="mqtts://b-1.mq.eu-west-1.amazonaws.com").is_aws_iot

@@ -22,6 +22,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def wait_for(condition, what="the condition", timeout_s=90):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + timeout_s
@@ -42,6 +47,7 @@ class Mosquitto:
         self.folder.mkdir(parents=True)
         self.process = None
         lines = [f"user {getpass.getuser()}", f"listener {self.port} 127.0.0.1", *settings]
+        self._ports = [int(line.split()[1]) for line in lines if line.startswith("listener ")]
         lines.append(f"allow_anonymous {'false' if users else 'true'}")
         if users:
             passwords = self.folder / "passwords"
@@ -60,8 +66,7 @@ class Mosquitto:
 
     def _listens(self):
         assert self.process.poll() is None, (self.folder / "log").read_text()
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return all(map(is_listening, self._ports))
 
     def kill(self):
         if self.process:

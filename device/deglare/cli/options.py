@@ -17,8 +17,8 @@ Broker = Annotated[
     str | None,
     typer.Option(
         metavar="URL",
-        help="mqtt://HOST:PORT, or mqtts:// for TLS. By default the broker that install.sh set up, "
-        "as its operator (needs sudo), or else mqtt://127.0.0.1:1883.",
+        help="mqtt://HOST:PORT, or mqtts:// for TLS; ws:// and wss:// for WebSockets. By default the "
+        "broker that install.sh set up, as its operator (needs sudo), or else mqtt://127.0.0.1:1883.",
     ),
 ]
 AccountFile = Annotated[
@@ -32,6 +32,9 @@ AccountFile = Annotated[
 DeviceId = Annotated[str | None, typer.Option(metavar="ID", help="One kiosk. By default, all on the broker.")]
 Username = Annotated[str | None, typer.Option(metavar="NAME", help="The account to log in with.")]
 PasswordFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Holds the account's password.")]
+ClientId = Annotated[
+    str | None, typer.Option(metavar="ID", help="The MQTT client id, for a broker that requires one.")
+]
 CaFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The authority that signed the broker's certificate.")
 ]

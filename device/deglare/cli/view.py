@@ -16,6 +16,7 @@ def view(
     username: options.Username = None,
     password_file: options.PasswordFile = None,
     ca_file: options.CaFile = None,
+    client_id: options.ClientId = None,
     config: options.AccountFile = None,
 ) -> None:
     """Serve a page that shows each kiosk on the broker: live picture, captures and health.
@@ -30,7 +31,13 @@ def view(
 
     logging.basicConfig(format="deglare: %(message)s")
     mqtt = subscriber_config(
-        config, device_id, broker=broker, username=username, password_file=password_file, ca_file=ca_file
+        config,
+        device_id,
+        broker=broker,
+        username=username,
+        password_file=password_file,
+        ca_file=ca_file,
+        client_id=client_id,
     )
     with serve_viewer(mqtt, port, device_id) as url:
         print(f"Open {url}\nIt shows the kiosks on {mqtt.broker}. Ctrl-C ends.", flush=True)

@@ -1,26 +1,26 @@
-"""Asking a kiosk for a capture, as `Kiosk` and the viewer both do."""
+"""Giving a kiosk a command and waiting for its reply, as `Kiosk` and the viewer both do."""
 
 import threading
 
 from deglare.client.inbox import Inbox
 from deglare.client.subscription import DENIED, Subscription
 from deglare.errors import BrokerError
-from deglare.mqtt.messages import Reply
+from deglare.mqtt.messages import Command, Reply
 
 
-def request_capture(
+def request(
     subscription: Subscription,
     inbox: Inbox,
     changed: threading.Condition,
     device_id: str,
-    command_id: str,
+    command: Command,
     timeout_s: float,
 ) -> Reply | None:
-    """The kiosk's reply; None if the time ran out, or the capture itself came first.
+    """The kiosk's reply; None if the time ran out, or a capture that it asked for came first.
 
     `changed` guards the inbox. Raises BrokerError if the broker is away, or denies the command.
     """
-    denials = subscription.denials
+    command_id, denials = command.id or "", subscription.denials
     with changed:
         inbox.replies[command_id] = None
 
@@ -29,7 +29,7 @@ def request_capture(
         return bool(answered) or subscription.denials > denials or subscription.closed
 
     try:
-        if not subscription.send(device_id, "capture", command_id=command_id):
+        if not subscription.send(device_id, command):
             raise BrokerError(subscription.problem)
         with changed:
             changed.wait_for(is_over, timeout_s)

@@ -5,16 +5,15 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from uuid import uuid4
 
 from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
 from paho.mqtt.reasoncodes import ReasonCode
 
 from deglare.config.load import DEFAULT_FILE, load_config
 from deglare.config.mqtt import MqttConfig
-from deglare.mqtt import topics
+from deglare.mqtt import aws_iot, topics
 from deglare.mqtt.connection import connect
-from deglare.mqtt.messages import Action, Command
+from deglare.mqtt.messages import DELIVERY_ACTIONS, Command
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +22,7 @@ CAPTURE_TOPICS = (
     topics.AVAILABILITY,
     topics.STATUS,
     topics.CAPTURE_IMAGE,
+    topics.CAPTURE_PART,
     topics.CAPTURE_RESULT,
     topics.EVENT,
     topics.REPLY,
@@ -56,8 +56,9 @@ def _filters(device_id: str | None, names: Iterable[str]) -> frozenset[str]:
 class Subscription:
     """Both callbacks run on the network thread.
 
-    `on_message` takes a device id, a topic's name and the payload. `on_change` is called after `problem` or
-    `denials` has changed.
+    `on_message` takes a device id, a topic's name, the payload, and whether the broker had retained it.
+    `on_change` is called after `problem` or `denials` has changed. A `worker` also gets what is addressed to
+    it, and shares the images with the others of its `group` where the broker can deal them out.
     """
 
     def __init__(
@@ -65,8 +66,10 @@ class Subscription:
         config: MqttConfig,
         device_id: str | None,
         names: Iterable[str],
-        on_message: Callable[[str, str, bytes], None],
+        on_message: Callable[[str, str, bytes, bool], None],
         on_change: Callable[[], None],
+        group: str | None = None,
+        worker: str | None = None,
     ) -> None:
         self.config = config
         self.problem: str | None = f"not yet connected to {config.broker}"
@@ -75,6 +78,11 @@ class Subscription:
         self.denials = 0
         """How many commands the broker's access list has refused. Only MQTT 5 tells."""
         self._filters = _filters(device_id, names)
+        self._images = topics.topic(device_id or "+", topics.CAPTURE_IMAGE)
+        self._group, self._to_us = group, topics.addressed("capture/", worker)
+        if worker:
+            self._filters |= _filters(device_id, [self._to_us + "#"])
+        self._unconfirmed: dict[int | None, list[str]] = {}
         self._on_message = on_message
         self._on_change = on_change
         self._client: Client | None = None
@@ -82,15 +90,19 @@ class Subscription:
 
     def open(self) -> None:
         """Raises BrokerError if the first attempt fails. From then on the connection mends itself."""
-        self._client = client = connect(self.config).client
+        connection = connect(self.config, self.config.client_id or "")
+        self._client = client = connection.client
+        if not connection.shares:
+            self._group = None
+        twin = " (does another program use this client id?)" if self.config.client_id else ""
         client.on_connect = lambda _client, _data, _flags, reason, _properties: self._connected(reason)
-        client.on_subscribe = lambda _client, _data, _mid, reasons, _properties: self._subscribed(reasons)
+        client.on_subscribe = lambda _client, _data, mid, reasons, _properties: self._subscribed(mid, reasons)
         client.on_publish = lambda _client, _data, _mid, reason, _properties: self._published(reason)
         client.on_disconnect = lambda *_: self._report(
-            self.problem or f"lost the broker at {self.config.broker}"
+            self.problem or f"lost the broker at {self.config.broker}" + twin
         )
         client.on_message = lambda _client, _data, message: self._received(message)
-        self._subscribe(self._filters)
+        self._unconfirmed = self._subscribe(self._filters)
         client.loop_start()
 
     def close(self) -> None:
@@ -116,32 +128,43 @@ class Subscription:
         if self._client:
             self._client.unsubscribe(list(filters))
 
-    def send(
-        self, device_id: str, action: Action, sequence: int | None = None, command_id: str | None = None
-    ) -> bool:
+    def send(self, device_id: str, command: Command) -> bool:
         """False while the broker is away: paho would keep the command, to act when nobody expects it."""
         if self.problem or not (client := self._client):
             return False
-        name = topics.DELIVERY_COMMAND if action in ("ack", "resend") else topics.COMMAND
-        command = Command(id=command_id or uuid4().hex, action=action, sequence=sequence)
+        name = topics.DELIVERY_COMMAND if command.action in DELIVERY_ACTIONS else topics.COMMAND
         payload = command.model_dump_json(exclude_none=True)
         self._last_sent = client.publish(topics.topic(device_id, name), payload, qos=1)
         return True
 
-    def _subscribe(self, filters: frozenset[str]) -> None:
-        if self._client:
-            self._client.subscribe([(each, 1) for each in filters])
+    def _subscribe(self, filters: Iterable[str]) -> dict[int | None, list[str]]:
+        """The filters that were asked for, by the id of their request."""
+        if not (client := self._client):
+            return {}
+        shared = {self._images: f"$share/{self._group}/{self._images}"} if self._group else {}
+        # Status last: what it makes a subscriber ask for must be able to reach it.
+        ordered = sorted(
+            (shared.get(each, each) for each in filters), key=lambda f: f.endswith(topics.STATUS)
+        )
+        size = aws_iot.FILTERS_PER_SUBSCRIBE
+        batches = [ordered[start : start + size] for start in range(0, len(ordered), size)]
+        return {client.subscribe([(each, 1) for each in batch])[1]: batch for batch in batches}
 
     def _connected(self, reason: ReasonCode) -> None:
         if reason.is_failure:
             self._report(f"{self.config.broker} refused us ({reason})")
         else:
-            self._subscribe(self._filters)
+            self._unconfirmed = self._subscribe(self._filters)
 
-    def _subscribed(self, reasons: list[ReasonCode]) -> None:
-        if any(reason.is_failure for reason in reasons):
-            log.warning("%s does not let this account read all that it asked for", self.config.broker)
-        self._report(None)
+    def _subscribed(self, mid: int, reasons: list[ReasonCode]) -> None:
+        for each, reason in zip(self._unconfirmed.pop(mid, []), reasons, strict=False):
+            if reason.is_failure and each.startswith("$share/"):
+                self._group = None  # every worker then gets every image, and the kiosk decides between them
+                self._unconfirmed |= self._subscribe([self._images])
+            elif reason.is_failure:
+                log.warning("%s does not let this account read %s", self.config.broker, each)
+        if not self._unconfirmed:
+            self._report(None)
 
     def _published(self, reason: ReasonCode) -> None:
         if reason.is_failure:
@@ -161,9 +184,10 @@ class Subscription:
         # An exception would end paho's thread while the connection still looked sound.
         try:
             device_id, name = topics.split(message.topic)
+            name = name.replace(self._to_us, "capture/", 1)
             # The demo's broker also hands out retained messages that only others asked for.
-            if self._filters & {message.topic, topics.topic("+", name)}:
-                self._on_message(device_id, name, bytes(message.payload))
+            if self._filters & {topics.topic(device_id, name), topics.topic("+", name)}:
+                self._on_message(device_id, name, bytes(message.payload), message.retain)
         except ValueError:
             log.warning("ignored a message on %r: it is malformed, or of a newer format", message.topic)
         except Exception:

@@ -4,11 +4,12 @@ import hashlib
 import os
 import re
 import socket
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from platformdirs import user_state_path
+from platformdirs import user_runtime_path, user_state_path
 from pydantic import Field, field_validator
 
 from deglare.config.toml_file import Section
@@ -49,7 +50,7 @@ def in_ram(path: Path) -> bool:
 
 
 def _open_to_us(folder: Path) -> bool:
-    return os.geteuid() == 0 or os.access(folder, os.X_OK)
+    return sys.platform == "linux" and (os.geteuid() == 0 or os.access(folder, os.X_OK))
 
 
 def _state_dir() -> Path:
@@ -59,6 +60,8 @@ def _state_dir() -> Path:
 
 
 def _runtime_dir() -> Path:
+    if sys.platform != "linux":  # a subscriber's machine, or a workstation
+        return user_runtime_path("deglare")
     if _open_to_us(SYSTEM_RUNTIME) and in_ram(SYSTEM_RUNTIME):  # in a container, /run is often on disk
         return SYSTEM_RUNTIME
     return Path(f"/dev/shm/deglare-{os.geteuid()}")

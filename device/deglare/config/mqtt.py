@@ -1,5 +1,6 @@
 """The `[mqtt]` and `[outbox]` tables: how captures reach their subscribers."""
 
+import re
 from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
@@ -10,15 +11,27 @@ from pydantic import Field, field_validator, model_validator
 
 from deglare.config.toml_file import Section
 
-PORTS = {"mqtt": 1883, "mqtts": 8883}
+PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
+EXPIRY_S = 300.0
+OWED_EXPIRY_S = 86400.0
 
 
 class MqttConfig(Section):
     broker: str = Field(
-        "mqtt://127.0.0.1:1883", description="`mqtt://HOST:PORT`, or `mqtts://HOST:PORT` for TLS."
+        "mqtt://127.0.0.1:1883",
+        description="`mqtt://HOST:PORT`, or `mqtts://HOST:PORT` for TLS. For WebSockets, "
+        "`ws://HOST:PORT/PATH` or `wss://HOST:PORT/PATH`.",
     )
     protocol: Literal["5", "3.1.1"] = Field(
         "5", description="The MQTT version to try first. A broker that refuses 5 is asked again in 3.1.1."
+    )
+    client_id: str | None = Field(
+        None,
+        min_length=1,
+        max_length=128,
+        examples=["front-desk"],
+        description="The MQTT client id, which no two connections may share. By default a kiosk's is "
+        "`deglare-` and its device id, and the broker chooses a subscriber's.",
     )
     username: str | None = Field(None, examples=["kiosk"], description="The name to log in with.")
     password_file: Path | None = Field(
@@ -35,10 +48,23 @@ class MqttConfig(Section):
     key_file: Path | None = Field(
         None, examples=["kiosk.key"], description="Its unencrypted key, unless `cert_file` holds that too."
     )
+    alpn: str | None = Field(
+        None,
+        pattern="^[!-~]{1,255}$",
+        examples=["x-amzn-mqtt-ca"],
+        description="The protocol to name in the TLS handshake, for a broker that shares port 443. AWS IoT's "
+        "is the default there.",
+    )
+    aws_iot: bool | None = Field(
+        None,
+        examples=[True],
+        description="Stay within AWS IoT Core's limits on size and rate. By default on for its own host "
+        "names; set it for a custom domain.",
+    )
     allow_unencrypted_remote: bool = Field(
         False,
-        description="Allow `mqtt://` to another machine. Anyone on the network can then read the documents "
-        "and the password.",
+        description="Allow `mqtt://` or `ws://` to another machine. Anyone on the LAN can then read the "
+        "documents and the password.",
     )
     max_packet_bytes: int | None = Field(
         None,
@@ -64,10 +90,12 @@ class MqttConfig(Section):
             )
         with suppress(ValueError):
             url = urlsplit(broker)
-            plain = url.path in ("", "/") and not url.query and not url.fragment
+            plain = (url.path in ("", "/") or url.scheme in ("ws", "wss")) and not url.query + url.fragment
             if url.scheme in PORTS and url.hostname and url.port != 0 and plain:
                 return broker
-        raise ValueError("write it as mqtt://HOST:PORT, or mqtts://HOST:PORT for TLS")
+        raise ValueError(
+            "write it as mqtt://HOST:PORT, or mqtts://HOST:PORT for TLS; ws:// and wss:// also work"
+        )
 
     @field_validator("protocol", mode="before")
     @classmethod
@@ -81,8 +109,8 @@ class MqttConfig(Section):
                 f"{self.broker} would carry documents over the network unencrypted; use mqtts://, "
                 "or set allow_unencrypted_remote = true under [mqtt]"
             )
-        if (self.ca_file or self.cert_file) and not self.tls:
-            raise ValueError("ca_file and cert_file need a broker address that starts with mqtts://")
+        if (self.ca_file or self.cert_file or self.alpn) and not self.tls:
+            raise ValueError("alpn, ca_file and cert_file need a broker address that starts with mqtts://")
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")
         if self.password_file and not self.username:
@@ -100,7 +128,18 @@ class MqttConfig(Section):
 
     @property
     def tls(self) -> bool:
-        return urlsplit(self.broker).scheme == "mqtts"
+        return urlsplit(self.broker).scheme in ("mqtts", "wss")
+
+    @property
+    def websocket_path(self) -> str | None:
+        url = urlsplit(self.broker)
+        return (url.path or "/mqtt") if url.scheme in ("ws", "wss") else None
+
+    @property
+    def is_aws_iot(self) -> bool:
+        if self.aws_iot is None:
+            return bool(re.search(r"\.iot\.[\w-]+\.amazonaws\.com(\.cn)?$", self.host))
+        return self.aws_iot
 
     @property
     def local(self) -> bool:
@@ -110,8 +149,18 @@ class MqttConfig(Section):
 
 
 class OutboxConfig(Section):
-    expiry_s: float = Field(
-        300.0, ge=1, le=30 * 86400, description="How long a capture is held if nobody acknowledges it."
+    expiry_s: float | None = Field(
+        None,
+        ge=1,
+        le=30 * 86400,
+        examples=[3600],
+        description="The longest that any capture is held. By default that is 24 hours for one that a named "
+        "subscriber is still owed, and 5 minutes for the others.",
+    )
+    forget_after_s: float = Field(
+        7 * 86400.0,
+        ge=600,
+        description="A named subscriber that is away for this long is forgotten, and nothing is held for it.",
     )
     max_captures: int = Field(200, ge=1, le=1000, description="The most captures to hold.")
     max_megabytes: float = Field(256.0, gt=0, description="The most room that they may take.")
@@ -121,3 +170,6 @@ class OutboxConfig(Section):
         description="By default captures are held under `device.runtime_dir`, in RAM, where they outlive a "
         "crash but not a power cut. A folder on a disk outlives both, and stores documents unencrypted.",
     )
+
+    def lifetime_s(self, owed: bool) -> float:
+        return self.expiry_s or (OWED_EXPIRY_S if owed else EXPIRY_S)

@@ -11,8 +11,8 @@ from deglare.camera.protocol import Camera
 from deglare.daemon.captures import Captures
 from deglare.daemon.encoder import Encoder
 from deglare.delivery.gate import CommandGate, refusal
-from deglare.delivery.outbox import Outbox
-from deglare.mqtt.messages import Command, Reply
+from deglare.delivery.subscribers import Subscribers
+from deglare.mqtt.messages import DELIVERY_ACTIONS, Command, Reply
 
 log = logging.getLogger(__name__)
 
@@ -22,9 +22,12 @@ STALE_S = 60.0
 
 
 class Commands:
-    def __init__(self, gate: CommandGate, outbox: Outbox, encoder: Encoder, pause_mark: Path) -> None:
+    def __init__(
+        self, gate: CommandGate, subscribers: Subscribers, encoder: Encoder, pause_mark: Path
+    ) -> None:
         """A file at `pause_mark` keeps a paused kiosk paused through a crash."""
-        self._gate, self._outbox, self._encoder, self._pause_mark = gate, outbox, encoder, pause_mark
+        self._gate, self._subscribers, self._encoder = gate, subscribers, encoder
+        self._pause_mark = pause_mark
         self.waiting: deque[tuple[Command, float]] = deque()
         self.paused = pause_mark.exists()
 
@@ -57,14 +60,11 @@ class Commands:
             self._gate.answer(command, refusal(command.id, "busy", "the kiosk is stopping"))
 
     def _act(self, command: Command) -> Reply | None:
-        if command.action == "ack" and command.sequence:
-            self._outbox.acknowledge(command.sequence)
-        elif command.action == "resend":
-            resent = self._outbox.resend(command.sequence)
-            if command.sequence and not resent:
-                return refusal(command.id, "not_held", f"capture {command.sequence} is not in the outbox")
-            return Reply(id=command.id, ok=True, resent=resent)
-        elif command.action == "preview":
+        if command.action in DELIVERY_ACTIONS:
+            return self._subscribers.obey(command)
+        if command.action in ("begin", "end"):
+            return refusal(command.id, "invalid", "this kiosk has no transactions")
+        if command.action == "preview":
             self._encoder.preview()
         elif len(self.waiting) >= MAX_WAITING:
             return refusal(command.id, "busy", f"{MAX_WAITING} commands are waiting for the camera")

@@ -26,12 +26,14 @@ from deglare.daemon.thermometer import Thermometer
 from deglare.delivery.counter import CaptureCounter
 from deglare.delivery.gate import CommandGate
 from deglare.delivery.outbox import Outbox
-from deglare.delivery.outbox_folder import claim_outbox
+from deglare.delivery.outbox_folder import claim_outbox, ledger_file
 from deglare.delivery.publisher import Publisher
 from deglare.delivery.send_queue import SendQueue
 from deglare.delivery.sender import CaptureSender
+from deglare.delivery.subscribers import Subscribers
 from deglare.errors import ConfigError, DeglareError
 from deglare.mqtt.messages import Problem
+from deglare.mqtt.probe import round_trip
 from deglare.sensor import ModelKind
 
 log = logging.getLogger(__name__)
@@ -62,16 +64,17 @@ def _assemble(
     folder = stack.enter_context(claim_outbox(config))
     control = _listen(device.control_socket, stack, optional=replay is not None)
 
-    outbox = Outbox(folder, config.outbox, queue)
+    outbox = Outbox(folder, config.outbox, queue, ledger_file(config), faults.report)
+    subscribers = Subscribers(outbox, queue, faults.report)
     held = [each.result for each in outbox.held()]
     counter = CaptureCounter(device.state_dir / "ledgers" / f"{device.id}.json", held, faults.report)
     stack.push(lambda failure, *_: None if failure else counter.forget_commands())
     meter, thermometer = Meter(), Thermometer()
-    reporter = Reporter(queue, faults, outbox, meter, thermometer)
+    reporter = Reporter(queue, faults, subscribers, meter, thermometer)
     reporter.note(sequence=counter.sequence)
     encoder = Encoder(config.frames, queue, faults, meter)
     gate = CommandGate(config.mqtt.max_commands_per_s, queue, counter.replies)
-    commands = Commands(gate, outbox, encoder, folder / "paused")
+    commands = Commands(gate, subscribers, encoder, folder / "paused")
     publisher = Publisher(
         config.mqtt, device.id, queue, faults.report, CaptureSender(outbox, queue), commands.receive
     )
@@ -97,6 +100,7 @@ def _assemble(
     captures = Captures(config.capture, camera, model, outbox, counter, queue, faults, reporter)
     if control:
         control.handlers |= camera_handlers(camera, device.calibration_file)
+        control.handlers["broker"] = lambda _: {"detail": round_trip(config.mqtt, device.id)}
         control.handlers["status"] = lambda _: reporter.status().model_dump(mode="json")
     return Daemon(camera, model, live, captures, commands, control, reporter, threads)
 

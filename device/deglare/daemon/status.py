@@ -12,8 +12,8 @@ from deglare.camera.protocol import CameraHealth
 from deglare.daemon.faults import Faults
 from deglare.daemon.supervision import notify
 from deglare.daemon.thermometer import Thermometer
-from deglare.delivery.outbox import Outbox
 from deglare.delivery.send_queue import SendQueue
+from deglare.delivery.subscribers import Subscribers
 from deglare.frames import Frame
 from deglare.mqtt.messages import Percentiles, Problem, Status
 
@@ -61,10 +61,15 @@ class Reporter:
     """Has a thread of its own, so that subscribers hear from a kiosk that is building an engine."""
 
     def __init__(
-        self, queue: SendQueue, faults: Faults, outbox: Outbox, meter: Meter, thermometer: Thermometer
+        self,
+        queue: SendQueue,
+        faults: Faults,
+        subscribers: Subscribers,
+        meter: Meter,
+        thermometer: Thermometer,
     ) -> None:
-        self._queue, self._outbox, self._meter, self._thermometer = queue, outbox, meter, thermometer
-        self._faults = faults
+        self._queue, self._meter, self._thermometer = queue, meter, thermometer
+        self._faults, self._subscribers = faults, subscribers
         self._fields: dict[str, Any] = {"state": "starting", "version": version("deglare")}
         self._camera = CameraHealth()
         self._began = time.monotonic()
@@ -104,14 +109,14 @@ class Reporter:
             temperatures=temperatures,
             power_mode=self._thermometer.power_mode,
             faults=self._faults.current,
-            held=[held.result.sequence for held in self._outbox.held()],
+            **self._subscribers.readings(),
         )
 
     def run(self) -> None:
         said = ""
         while True:
             self._changed.clear()
-            self._outbox.expire()  # also while there is no broker
+            self._subscribers.tend()  # also while there is no broker
             status = self.status()
             self._queue.status(status)
             summary = "; ".join([status.state, *(fault.message for fault in status.faults)])

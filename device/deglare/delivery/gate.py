@@ -6,7 +6,6 @@ import time
 from codecs import BOM_UTF8
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
-from datetime import timedelta
 
 from paho.mqtt.client import MQTTMessage
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -14,12 +13,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from deglare.delivery.send_queue import SendQueue
 from deglare.formats import explain
 from deglare.mqtt import topics
-from deglare.mqtt.messages import MAX_COMMAND_BYTES, Command, Problem, Reply, now
+from deglare.mqtt.messages import DELIVERY_ACTIONS, MAX_COMMAND_BYTES, Command, Problem, Reply
 
 log = logging.getLogger(__name__)
 
 BURST_S = 10
-REMEMBERED_FOR = timedelta(minutes=10)
+REMEMBERED_FOR_S = 600
 """Long enough for any retry. A program that counts its ids from 1 at each start is not ignored for ever."""
 REMEMBERED = 1024
 """Ids for each action, so that a flood of `ack` cannot make the kiosk forget a `capture`."""
@@ -35,14 +34,32 @@ class _JustTheId(BaseModel):
     id: str = Field(max_length=128)
 
 
+class _RateLimit:
+    def __init__(self, per_s: float) -> None:
+        self._per_s = per_s
+        self._tokens, self._counted_at = BURST_S * per_s, time.monotonic()
+
+    def allows_one(self) -> bool:
+        earlier, self._counted_at = self._counted_at, time.monotonic()
+        self._tokens = min(self._tokens + (self._counted_at - earlier) * self._per_s, BURST_S * self._per_s)
+        if self._tokens < 1:
+            return False
+        self._tokens -= 1
+        return True
+
+
 class CommandGate:
-    def __init__(self, max_per_s: float, queue: SendQueue, past_captures: Iterable[Reply] = ()) -> None:
+    def __init__(
+        self, max_per_s: float, queue: SendQueue, past_captures: Iterable[tuple[Reply, float]] = ()
+    ) -> None:
+        """`past_captures` are replies from before a crash, each with its time on the monotonic clock."""
         self._rate, self._queue = max_per_s, queue
-        self._tokens, self._counted_at = BURST_S * max_per_s, time.monotonic()
+        # Apart, so that a reader of captures cannot use up the operator's commands.
+        self._resends, self._others = _RateLimit(max_per_s), _RateLimit(max_per_s)
         self._lock = threading.Lock()
-        # A reply of None means that the command is still being carried out.
-        self._seen: dict[str, OrderedDict[str | None, Reply | None]] = {
-            "capture": OrderedDict((reply.id, reply) for reply in past_captures)
+        # None means that the command is still being carried out.
+        self._seen: dict[str, OrderedDict[str | None, tuple[Reply, float] | None]] = {
+            "capture": OrderedDict((reply.id, (reply, made_at)) for reply, made_at in past_captures)
         }
 
     def receive(self, message: MQTTMessage, act: Callable[[Command], Reply | None]) -> None:
@@ -55,9 +72,9 @@ class CommandGate:
         elif self._is_new(command):
             try:
                 reply = act(command)
-            except OSError as error:
+            except Exception as error:  # one command must not end the connection
                 log.exception("The command %s failed", command.action)
-                reply = refusal(command.id, "failed", str(error))
+                reply = refusal(command.id, "failed", f"{type(error).__name__}: {error}")
             if reply:
                 self.answer(command, reply)
 
@@ -65,7 +82,7 @@ class CommandGate:
         with self._lock:
             seen = self._seen.setdefault(command.action, OrderedDict())
             if reply.ok and command.id:
-                seen[command.id] = reply
+                seen[command.id] = reply, time.monotonic()
                 while len(seen) > REMEMBERED:
                     seen.popitem(last=False)
             else:  # it did not act, so the same id may try again
@@ -84,33 +101,31 @@ class CommandGate:
             return refusal(
                 command.id, "retained", "a retained command would act at every start, so it is ignored"
             )
-        if message.topic.endswith(topics.DELIVERY_COMMAND) and command.action not in ("ack", "resend"):
-            return refusal(command.id, "forbidden", f"{topics.DELIVERY_COMMAND} takes only ack and resend")
-        # An ack costs less than its refusal, and a subscriber that catches up sends many.
-        if command.action != "ack" and not self._within_rate():
+        if message.topic.endswith(topics.DELIVERY_COMMAND) and command.action not in DELIVERY_ACTIONS:
+            allowed = ", ".join(DELIVERY_ACTIONS)
+            return refusal(command.id, "forbidden", f"{topics.DELIVERY_COMMAND} takes only {allowed}")
+        if not self._within_rate(command.action):
             return refusal(command.id, "rate_limited", f"send at most {self._rate:g} commands a second")
         return command
 
-    def _within_rate(self) -> bool:
-        earlier, self._counted_at = self._counted_at, time.monotonic()
-        self._tokens = min(self._tokens + (self._counted_at - earlier) * self._rate, BURST_S * self._rate)
-        if self._tokens < 1:
-            return False
-        self._tokens -= 1
-        return True
+    def _within_rate(self, action: str) -> bool:
+        if action == "resend":
+            return self._resends.allows_one()
+        # The other delivery commands cost little, and a subscriber that catches up sends many.
+        return action in DELIVERY_ACTIONS or self._others.allows_one()
 
     def _is_new(self, command: Command) -> bool:
         if command.id is None:
             return True
         with self._lock:
             seen = self._seen.setdefault(command.action, OrderedDict())
-            reply = seen.get(command.id)
-            if command.id not in seen or (reply and now() - reply.time > REMEMBERED_FOR):
+            earlier = seen.get(command.id)
+            if command.id not in seen or (earlier and time.monotonic() - earlier[1] > REMEMBERED_FOR_S):
                 seen[command.id] = None
                 seen.move_to_end(command.id)
                 return True
-            if reply:
-                self._queue.reply(reply)
+            if earlier:
+                self._queue.reply(earlier[0])
             return False
 
 

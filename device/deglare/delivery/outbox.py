@@ -1,7 +1,7 @@
-"""The folder in which captures wait until a subscriber acknowledges them.
+"""The folder in which captures wait until their subscribers have acknowledged them.
 
 A capture is one file, its result on the first line and its PNG after it, so that a crash leaves it whole or
-absent. The suffix says how far it has got.
+absent. The suffix says how far it has got. Its age, and who is owed it, are in the ledger.
 """
 
 import errno
@@ -9,15 +9,17 @@ import hashlib
 import logging
 import threading
 import time
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from deglare.config.mqtt import OutboxConfig
-from deglare.delivery.send_queue import SendQueue
+from deglare.delivery.ledger import Entry, read_ledger, write_ledger
+from deglare.delivery.send_queue import ReportFault, SendQueue
 from deglare.files.atomic import PARTIAL, write_atomically
 from deglare.mqtt.capture_result import CaptureResult
-from deglare.mqtt.messages import Event, EventName, now
+from deglare.mqtt.messages import Event, EventName
 
 log = logging.getLogger(__name__)
 
@@ -25,17 +27,19 @@ Progress = Literal["new", "unheard", "taken"]
 """`unheard`: the broker took it, but had no subscriber to give it to."""
 SUFFIXES: dict[str, Progress] = {".new": "new", ".unheard": "unheard", ".taken": "taken"}
 _EVICTION_ORDER = ("taken", "unheard", "new")
+_MAX_RECIPIENTS = 32
 
 
-@dataclass
+@dataclass(eq=False)
 class Held:
     result: CaptureResult
     path: Path
     size: int
-    expires_at: float
-    """On the monotonic clock, which a board without a battery does not move when it learns the time."""
-    due: bool
-    """Waits to be published."""
+    entry: Entry
+    due: list[str | None] = field(default_factory=list)
+    """The workers that it is still to be sent to. None stands for everyone."""
+    arrives_by: float = 0.0
+    """Until this time on the monotonic clock, it may still be on its way to a subscriber."""
 
     @property
     def progress(self) -> Progress:
@@ -43,43 +47,64 @@ class Held:
 
 
 class Outbox:
-    """Any thread may call any method."""
+    """Any thread may call any method. Whoever changes `ledger` holds `lock`, and then calls `save`."""
 
-    def __init__(self, folder: Path, config: OutboxConfig, queue: SendQueue) -> None:
-        self._folder, self._config, self._queue = folder, config, queue
-        self._lock = threading.RLock()
+    def __init__(
+        self,
+        folder: Path,
+        config: OutboxConfig,
+        queue: SendQueue,
+        ledger_file: Path | None = None,
+        report_fault: ReportFault = lambda source, problem: None,
+    ) -> None:
+        self._folder, self.config, self._queue = folder, config, queue
+        self._ledger_file, self._report_fault = ledger_file or folder / "ledger.json", report_fault
+        self.lock = threading.RLock()
+        self.ledger = read_ledger(self._ledger_file)
         self._held: dict[int, Held] = {}
+        damaged = set()
         for path in sorted(folder.iterdir()):
-            if path.suffix in SUFFIXES:
-                self._restore(path)
+            if path.suffix in SUFFIXES and not self._restore(path):
+                damaged.add(int(path.stem) if path.stem.isdecimal() else 0)
             elif path.suffix == PARTIAL:
                 path.unlink()
+        for sequence in sorted(damaged):
+            entry = self.ledger.captures.pop(sequence, Entry(id="", stored_at=0))
+            self._report_loss(sequence, entry, "evicted", "its file was damaged or from a newer release")
+        for sequence in sorted(self.ledger.captures.keys() - self._held.keys()):
+            entry = self.ledger.captures.pop(sequence)
+            name: EventName = "evicted" if entry.owed else "unacknowledged"
+            self._report_loss(sequence, entry, name, "a reboot or power cut emptied the outbox")
         self.expire()
+        self.save()
 
     def held(self) -> list[Held]:
         """Oldest first."""
-        with self._lock:
+        with self.lock:
             return [self._held[sequence] for sequence in sorted(self._held)]
+
+    def find(self, sequence: int | None, capture_id: str | None = None) -> Held | None:
+        held = self._held.get(sequence or 0)
+        return held if held and capture_id in (None, held.result.id) else None
 
     def put(self, result: CaptureResult, image: bytes | None) -> None:
         """Make room, and hold a new capture. Raises OSError if even an empty outbox cannot."""
         data = result.model_dump_json().encode() + b"\n" + (image or b"")
         path = self._folder / f"{result.sequence:010}.new"
-        with self._lock:
+        with self.lock:
             while self._held and not self._has_room(len(data)):
                 self._evict()
             while not self._stored(path, data):
                 self._evict()
-            expires_at = time.monotonic() + self._config.expiry_s
-            self._held[result.sequence] = Held(result, path, len(data), expires_at, due=True)
+            self._held[result.sequence] = Held(result, path, len(data), self._enter(result), due=[None])
+            self.save()
         self._queue.wake()
 
-    def check_out(self, held: Held) -> bytes | None:
-        """Its image (empty if it has none), now no longer due. None if it has left the outbox."""
-        with self._lock:
-            if held.result.sequence not in self._held:
+    def read_image(self, held: Held) -> bytes | None:
+        """Empty if the capture has no image, and None if it has left the outbox."""
+        with self.lock:
+            if not self.find(held.result.sequence):
                 return None
-            held.due = False
             try:
                 image = held.path.read_bytes().partition(b"\n")[2]
             except OSError:
@@ -90,32 +115,44 @@ class Outbox:
             return None
 
     def mark(self, held: Held, progress: Progress) -> None:
-        with self._lock:
-            if held.result.sequence in self._held and held.progress != "taken" and held.path.exists():
+        with self.lock:
+            if self.find(held.result.sequence) and held.progress != "taken" and held.path.exists():
                 held.path = held.path.rename(held.path.with_suffix(f".{progress}"))
 
-    def acknowledge(self, sequence: int) -> None:
-        with self._lock:
-            if held := self._held.pop(sequence, None):
-                held.path.unlink(missing_ok=True)
-
-    def resend(self, sequence: int | None) -> list[int]:
-        """Make one capture due again, or all. Returns those that are held."""
-        chosen = [held for held in self.held() if sequence in (None, held.result.sequence)]
-        for held in chosen:
-            held.due = True
+    def send_again(self, captures: Iterable[Held], worker: str | None = None) -> None:
+        with self.lock:
+            for held in captures:
+                if worker not in held.due and (worker is None or len(held.due) < _MAX_RECIPIENTS):
+                    held.due.append(worker)
         self._queue.wake()
-        return [held.result.sequence for held in chosen]
+
+    def save(self) -> None:
+        """Write the ledger, and delete the captures that all their subscribers have acknowledged."""
+        with self.lock:
+            self._delete([held for held in self.held() if held.entry.acknowledged and not held.entry.owed])
 
     def expire(self) -> None:
-        with self._lock:
+        with self.lock:
             for held in self.held():
-                if time.monotonic() >= held.expires_at:
-                    self._drop(held, "expired", f"{self._config.expiry_s:g} s had passed")
+                if held.entry.age_s >= (lifetime_s := self.config.lifetime_s(bool(held.entry.owed))):
+                    self._drop(held, "expired", f"{lifetime_s:g} s had passed")
+
+    def _enter(self, result: CaptureResult) -> Entry:
+        entry = Entry(id=result.id, stored_at=time.monotonic(), owed=self.ledger.names)
+        self.ledger.captures[result.sequence], self.ledger.sequence = entry, result.sequence
+        return entry
+
+    def _delete(self, captures: list[Held]) -> None:
+        for held in captures:
+            del self._held[held.result.sequence], self.ledger.captures[held.result.sequence]
+        # The ledger goes first: a crash in between then repeats a capture, and reports no false loss.
+        write_ledger(self._ledger_file, self.ledger, self._report_fault)
+        for held in captures:
+            held.path.unlink(missing_ok=True)
 
     def _has_room(self, size: int) -> bool:
         total = size + sum(held.size for held in self._held.values())
-        return len(self._held) < self._config.max_captures and total <= self._config.max_megabytes * 1e6
+        return len(self._held) < self.config.max_captures and total <= self.config.max_megabytes * 1e6
 
     def _stored(self, path: Path, data: bytes) -> bool:
         try:
@@ -127,31 +164,38 @@ class Outbox:
         return True
 
     def _evict(self) -> None:
-        victim = min(self.held(), key=lambda held: _EVICTION_ORDER.index(held.progress))
-        self._drop(victim, "evicted", "the outbox was full")
+        def worth(held: Held) -> tuple[bool, bool, int]:
+            progress = 0 if held.entry.owed else _EVICTION_ORDER.index(held.progress)
+            return bool(held.entry.owed), not held.entry.acknowledged, progress
+
+        self._drop(min(self.held(), key=worth), "evicted", "the outbox was full")
 
     def _drop(self, held: Held, name: EventName, why: str) -> None:
-        sequence = held.result.sequence
-        if held.progress == "taken":  # the usual end of a capture whose subscriber never sends `ack`
-            name, message = "unacknowledged", f"capture {sequence} was published, and dropped when {why}"
-        else:
-            message = f"capture {sequence} reached no subscriber, and was dropped when {why}"
-            log.warning("%s: %s", name, message)
-        self._queue.event(Event(event=name, capture_id=held.result.id, sequence=sequence, message=message))
-        self.acknowledge(sequence)
+        if held.progress == "taken" and not held.entry.owed:  # the usual end, where nobody sends `ack`
+            name = "unacknowledged"
+        self._report_loss(held.result.sequence, held.entry, name, why)
+        self._delete([held])
 
-    def _restore(self, path: Path) -> None:
+    def _report_loss(self, sequence: int, entry: Entry, name: EventName, why: str) -> None:
+        owed = sorted(entry.owed)
+        for each in owed:
+            self.ledger.subscribers[each].lose(sequence, sequence)
+        self.ledger.losses[name] = self.ledger.losses.get(name, 0) + 1
+        message = f"capture {sequence} was dropped, with no ack from {', '.join(owed) or 'anyone'}, as {why}"
+        log.log(logging.INFO if name == "unacknowledged" else logging.WARNING, "%s: %s", name, message)
+        about = {"capture_id": entry.id or None, "sequence": sequence, "subscribers": owed or None}
+        self._queue.event(Event.model_validate({"event": name, "message": message, **about}))
+
+    def _restore(self, path: Path) -> bool:
         try:
             with path.open("rb") as file:
                 result = CaptureResult.model_validate_json(file.readline())
         except ValueError:
-            message = f"{path.name} in the outbox is damaged or from a newer release, and was dropped"
-            log.warning("evicted: %s", message)
-            self._queue.event(Event(event="evicted", message=message))
             path.unlink()
-            return
-        age_s = max(0.0, (now() - result.time).total_seconds())
-        expires_at = time.monotonic() + self._config.expiry_s - age_s
-        self._held[result.sequence] = Held(
-            result, path, path.stat().st_size, expires_at, path.suffix == ".new"
-        )
+            return False
+        entry = self.ledger.captures.get(result.sequence)
+        if not (entry and entry.id == result.id):  # its age is unknown, so it counts as new
+            entry = self._enter(result)
+        due: list[str | None] = [None] if path.suffix == ".new" else []
+        self._held[result.sequence] = Held(result, path, path.stat().st_size, entry, due)
+        return True

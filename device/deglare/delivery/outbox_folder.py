@@ -3,18 +3,22 @@
 import fcntl
 import logging
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from deglare.config import Config
 from deglare.config.device import in_ram
-from deglare.delivery.outbox import SUFFIXES
+from deglare.delivery.outbox import Outbox
+from deglare.delivery.send_queue import SendQueue
 from deglare.errors import ConfigError
 from deglare.files.atomic import make_folder
 
 log = logging.getLogger(__name__)
+
+
+def ledger_file(config: Config, device_id: str | None = None) -> Path:
+    return config.device.state_dir / "deliveries" / f"{device_id or config.device.id}.json"
 
 
 @contextmanager
@@ -40,7 +44,7 @@ def claim_outbox(config: Config) -> Iterator[Path]:
             raise ConfigError(f"a daemon named {config.device.id} is running already; give --device-id")
         if not (config.outbox.folder or in_ram(folder)):
             log.warning("%s is not in RAM, so captures reach a disk; see device.runtime_dir", runtime)
-        _sweep(parent, config.outbox.expiry_s)
+        _sweep(parent, config)
         yield folder
     finally:
         os.close(handle)
@@ -53,15 +57,14 @@ def _lock(handle: int) -> bool:
     return False
 
 
-def _sweep(parent: Path, expiry_s: float) -> None:
+def _sweep(parent: Path, config: Config) -> None:
     """Delete the expired captures of earlier device ids, for which no daemon is left to do it."""
-    for path in parent.glob("*/" + "[0-9]" * 10 + ".*"):
-        with suppress(OSError):
-            if path.suffix in SUFFIXES and time.time() - path.stat().st_mtime > expiry_s:
-                handle = os.open(path.parent, os.O_RDONLY)
-                try:
-                    if _lock(handle):
-                        path.unlink()
-                        log.warning("expired: deleted %s, left by another device id", path)
-                finally:
-                    os.close(handle)
+    for folder in {path.parent for path in parent.glob("*/" + "[0-9]" * 10 + ".*")}:
+        with suppress(OSError, ConfigError):
+            handle = os.open(folder, os.O_RDONLY)
+            try:
+                if _lock(handle):
+                    log.warning("%s still holds captures of another device id", folder)
+                    Outbox(folder, config.outbox, SendQueue(), ledger_file(config, folder.name))
+            finally:
+                os.close(handle)

@@ -7,9 +7,9 @@ when it has written the last, and each connection gets a new client. Only this t
 import logging
 import select
 import socket
-import ssl
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 
 from paho.mqtt.client import Client, MQTTMessage, MQTTv5
@@ -19,11 +19,12 @@ from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from deglare.config.mqtt import MqttConfig
+from deglare.delivery.pacing import Pacer
 from deglare.delivery.send_queue import Outgoing, ReportFault, SendQueue
 from deglare.delivery.sender import CaptureSender
 from deglare.errors import BrokerError, DeglareError
-from deglare.mqtt import topics
-from deglare.mqtt.connection import Connection, connect, make_client
+from deglare.mqtt import aws_iot, topics
+from deglare.mqtt.connection import Connection, connect, kiosk_client_id, make_client
 from deglare.mqtt.messages import Problem
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,7 @@ WINDOW = 5
 """Messages that may await the broker's acknowledgement; under any broker's own limit."""
 RETRY_S = (0.25, 5.0)
 FLUSH_S = 3.0
+IDLE_WAIT_S = 0.5
 
 
 class Publisher:
@@ -52,14 +54,17 @@ class Publisher:
         self._stop = threading.Event()
         self._awaited: dict[int, tuple[Outgoing, float]] = {}
         self._acks: list[tuple[int, ReasonCode]] = []
+        self._commands: deque[MQTTMessage] = deque()
+        self._round: deque[Outgoing] = deque()
+        self._pacer = Pacer(config.is_aws_iot)
 
     def run(self) -> None:
         """Stay connected until `stop`."""
-        pause_s = RETRY_S[0]
+        pause_s, will = RETRY_S[0], (self._topic(topics.AVAILABILITY), topics.OFFLINE)
         while not self._stop.is_set():
             began = time.monotonic()
             try:
-                self._serve(connect(self._config, f"deglare-{self._device_id}", self._prepare))
+                self._serve(connect(self._config, kiosk_client_id(self._config, self._device_id), will))
             except DeglareError as error:
                 self._report_fault("broker", Problem(code="no_broker", message=str(error)))
             lasted = time.monotonic() - began > RETRY_S[1]
@@ -71,15 +76,6 @@ class Publisher:
         self._stop.set()
         self._queue.wake()
 
-    def _prepare(self, client: Client) -> None:
-        client.will_set(self._topic(topics.AVAILABILITY), topics.OFFLINE, qos=1, retain=True)
-        for name in COMMAND_TOPICS:
-            client.message_callback_add(
-                self._topic(name), lambda _client, _data, message: self._on_command(message)
-            )
-        # Only noted here, since paho can call this before `publish` has returned the message's id.
-        client.on_publish = lambda _client, _data, mid, reason, _: self._acks.append((mid, reason))
-
     def _serve(self, connection: Connection) -> None:
         client = connection.client
         try:
@@ -88,7 +84,7 @@ class Publisher:
                 self._turn(connection)
             deadline = time.monotonic() + FLUSH_S
             self._drain(connection, deadline)
-            self._publish(client, Outgoing(topics.AVAILABILITY, topics.OFFLINE, qos=1, retain=True))
+            self._round.append(Outgoing(topics.AVAILABILITY, topics.OFFLINE, qos=1, retain=True))
             if self._drain(connection, deadline):  # otherwise the will says it
                 client.disconnect()
         finally:
@@ -96,62 +92,75 @@ class Publisher:
             if sock := client.socket():
                 sock.close()
             self._handle_acks()
+            while self._round:  # newest first, as each goes back to the front
+                self._round.pop().done("lost")
             while self._awaited:
-                self._awaited.popitem()[1][0].done("lost")  # newest first, as each goes back to the front
+                self._awaited.popitem()[1][0].done("lost")
 
     def _begin(self, connection: Connection) -> None:
-        client, sock = connection.client, connection.client.socket()
-        if isinstance(sock, socket.socket):
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            # Otherwise the kernel would queue megabytes of old frames ahead of a capture.
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 64 * 1024)
+        client = connection.client
+        # Both are only noted here. paho can report a message before `publish` has returned its id, and it
+        # would pass on an error in a command as if the broker had caused it.
+        client.on_publish = lambda _client, _data, mid, reason, _: self._acks.append((mid, reason))
+        client.on_message = lambda _client, _data, message: self._commands.append(message)
+        if wrapped := client.socket():
+            with socket.socket(fileno=socket.dup(wrapped.fileno())) as sock:
+                sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                # Otherwise the kernel would queue megabytes of old frames ahead of a capture.
+                sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 64 * 1024)
         for name in COMMAND_TOPICS:
             if client.protocol == MQTTv5:
                 client.subscribe(self._topic(name), options=SubscribeOptions(qos=1, retainAsPublished=True))
             else:
                 client.subscribe(self._topic(name), qos=1)
-        self._publish(client, Outgoing(topics.AVAILABILITY, topics.ONLINE, qos=1, retain=True))
+        self._round.append(Outgoing(topics.AVAILABILITY, topics.ONLINE, qos=1, retain=True))
         self._queue.forget_frames()
         self._sender.reconnected()
         self._queue.max_packet_bytes = connection.max_packet_bytes
         log.info("Connected to %s; publishing under %s", self._config.broker, self._topic(""))
         self._report_fault("broker", None)
 
-    def _turn(self, connection: Connection, wait_s: float = 0.5) -> bool:
+    def _turn(self, connection: Connection, wait_s: float = IDLE_WAIT_S) -> bool:
         """Send the most urgent message, or wait for one. False if all has been sent and acknowledged."""
         client = connection.client
         self._queue.clear_wakeup()
-        ready = not client.want_write() and len(self._awaited) < WINDOW
-        messages = self._next(connection) if ready else ()
-        for message in messages:
-            self._publish(client, message)
+        if not client.want_write() and len(self._awaited) < WINDOW:
+            self._round = self._round or self._next_round(connection)
+            if self._round:
+                wait_s = min(wait_s, self._pacer.wait_s(self._round[0]))
+                if not wait_s:
+                    self._publish(client, self._pacer.send(self._round.popleft()))
+            elif (rest_s := self._sender.rests_until - time.monotonic()) > 0:
+                wait_s = min(wait_s, rest_s)
         sock = client.socket()
-        if sock and not messages and not (isinstance(sock, ssl.SSLSocket) and sock.pending()):
-            select.select(
-                [sock.fileno(), self._queue.fileno()], [sock] if client.want_write() else [], [], wait_s
-            )
+        if sock and wait_s and not getattr(sock, "pending", int)():  # TLS can hold bytes that select misses
+            readers = [sock.fileno(), self._queue.fileno()]
+            select.select(readers, [sock] if client.want_write() else [], [], wait_s)
         try:
             failed = not sock or client.loop(0) or not client.socket()
         except (ValueError, KeyError) as error:  # paho's way with a packet that it cannot parse
             raise BrokerError(f"the broker at {self._config.broker} sent an invalid packet") from error
-        busy = bool(messages or self._awaited)
+        busy = bool(not wait_s or self._round or self._awaited or self._commands)
         self._handle_acks()
+        while self._commands:
+            message = self._commands.popleft()
+            if message.topic in map(self._topic, COMMAND_TOPICS):  # amqtt hands out what others asked for
+                self._on_command(message)
         oldest = min((since for _, since in self._awaited.values()), default=time.monotonic())
         if failed or time.monotonic() - oldest > 6 * self._config.keepalive_s:
             raise BrokerError(
                 f"lost the broker at {self._config.broker}; if this keeps happening, look for a second kiosk "
-                f"named {self._device_id}, or a packet limit below mqtt.max_packet_bytes"
+                f"named {self._device_id}, or set mqtt.max_packet_bytes to the broker's packet limit"
             )
         return busy
 
-    def _next(self, connection: Connection) -> tuple[Outgoing, ...]:
-        if message := self._queue.next_event() or self._sender.next_message(connection):
-            return (message,)
-        # A status waits for a capture too: it would make subscribers ask for what is on its way.
-        live = () if self._sender.busy else self._queue.next_live()
-        # Replies take turns with frames, so that a flood of commands cannot stop the stream.
-        reply = self._queue.next_reply()
-        return (reply, *live) if reply else live
+    def _next_round(self, connection: Connection) -> deque[Outgoing]:
+        """One message of each kind, so that a flood of one kind cannot starve the others."""
+        if event := self._queue.next_event():
+            return deque([event])
+        capture = self._sender.next_message(connection.max_packet_bytes)
+        frames = () if self._sender.sends_new_capture else self._queue.next_frames()
+        return deque(filter(None, [capture, self._queue.next_status(), self._queue.next_reply(), *frames]))
 
     def _drain(self, connection: Connection, deadline: float) -> bool:
         while self._turn(connection, 0.02):
@@ -163,7 +172,7 @@ class Publisher:
         properties = None
         if message.expiry_s and client.protocol == MQTTv5:
             properties = Properties(PacketTypes.PUBLISH)
-            properties.MessageExpiryInterval = message.expiry_s
+            properties.MessageExpiryInterval = min(message.expiry_s, aws_iot.LONGEST_EXPIRY_S)
         topic = self._topic(message.name)
         mid = client.publish(topic, message.payload, message.qos, message.retain, properties).mid
         self._awaited[mid] = message, time.monotonic()
@@ -173,8 +182,9 @@ class Publisher:
             message, _ = self._awaited.pop(mid)
             if message.qos:
                 text = f"the broker refuses {self._topic(message.name)} ({reason}); check its access list"
+                source = "capture/to" if message.name.startswith("capture/to/") else message.name
                 self._report_fault(
-                    message.name, Problem(code="denied", message=text) if reason.is_failure else None
+                    source, Problem(code="denied", message=text) if reason.is_failure else None
                 )
             if reason.is_failure:
                 message.done("denied")

@@ -13,7 +13,7 @@ from deglare.mqtt.messages import Event, Problem, Reply, Status
 
 BACKLOG = 1000
 """The most events, and the most replies, that wait for an absent broker."""
-PACKET_OVERHEAD = 128
+PACKET_OVERHEAD = 256
 """Covers the header, the longest topic and the properties of one of our packets."""
 
 Outcome = Literal["taken", "unheard", "denied", "lost"]
@@ -69,9 +69,10 @@ class SendQueue:
     def next_reply(self) -> Outgoing | None:
         return self._replies.popleft() if self._replies else None
 
-    def next_live(self) -> tuple[Outgoing, ...]:
-        if self._status:
-            return (self._status.popleft(),)
+    def next_status(self) -> Outgoing | None:
+        return self._status.popleft() if self._status else None
+
+    def next_frames(self) -> tuple[Outgoing, ...]:
         return self._frames.popleft() if self._frames else ()
 
     def forget_frames(self) -> None:

@@ -1,11 +1,11 @@
-"""Sends captures from the outbox to the broker, one at a time: the image, then its result."""
+"""Sends captures from the outbox to the broker, one at a time: the image or its parts, then the result."""
 
 import hashlib
 import logging
 import math
 import time
-from collections import Counter
-from functools import partial
+from collections import deque
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -16,27 +16,42 @@ from deglare.errors import InputError
 from deglare.files.encoding import encode_to_fit
 from deglare.mqtt import topics
 from deglare.mqtt.capture_result import CaptureResult
-from deglare.mqtt.connection import Connection
 from deglare.mqtt.messages import Event
+from deglare.mqtt.parts import split_image
 from deglare.mqtt.stamp import stamp
 
 log = logging.getLogger(__name__)
 
-PROMPTLY_S = 3.0
-"""A broker hangs up on an oversized packet as soon as it reads the length. A bad network takes longer."""
+ON_ITS_WAY_S = 2.0
+"""The time that subscribers get to claim a capture which the broker has taken."""
+LONGEST_QUEUED_S = 300
+"""In the broker. After that a subscriber fetches the capture from the kiosk."""
 
 
-def fit(image: bytes, result: CaptureResult, max_bytes: int) -> tuple[bytes, CaptureResult]:
-    """The PNG itself, a JPEG of it, or no image and a result that says why."""
-    if len(image) <= max_bytes:
-        return image, result
-    pixels = cv2.imdecode(np.frombuffer(image, np.uint8), cv2.IMREAD_GRAYSCALE)
-    try:
-        image = encode_to_fit(np.asarray(pixels), stamp(result.id, result.time), result.dpi, max_bytes)
-    except InputError:
-        changes = {"sha256": None, "verdict": "retake", "reasons": [*result.reasons, "too_large"]}
-        return b"", result.model_copy(update=changes)
-    return image, result.model_copy(update={"sha256": hashlib.sha256(image).hexdigest()})
+def fit(image: bytes, result: CaptureResult, max_bytes: int) -> list[tuple[str, bytes]]:
+    """A capture's topics and payloads: the PNG, or else a JPEG of it, or else its parts; then the result."""
+    messages = [(topics.CAPTURE_IMAGE, image)] if image else []
+    if len(image) > max_bytes:
+        pixels = np.asarray(cv2.imdecode(np.frombuffer(image, np.uint8), cv2.IMREAD_GRAYSCALE))
+        try:
+            jpeg = encode_to_fit(pixels, stamp(result.id, result.time), result.dpi, max_bytes)
+        except InputError:
+            messages = [(topics.CAPTURE_PART, part) for part in split_image(image, max_bytes)]
+        else:
+            messages = [(topics.CAPTURE_IMAGE, jpeg)]
+            result = result.model_copy(update={"sha256": hashlib.sha256(jpeg).hexdigest()})
+    return [*messages, (topics.CAPTURE_RESULT, result.model_dump_json().encode())]
+
+
+@dataclass
+class _Transfer:
+    held: Held
+    worker: str | None
+    is_first: bool
+    began_at: float
+    messages: deque[tuple[str, bytes]]
+    awaits_broker: bool = False
+    heard: bool = False
 
 
 class CaptureSender:
@@ -44,76 +59,75 @@ class CaptureSender:
 
     def __init__(self, outbox: Outbox, queue: SendQueue) -> None:
         self._outbox, self._queue = outbox, queue
-        self._result: Outgoing | None = None
-        self._current: Held | None = None
-        self._began_at = 0.0
-        self._hang_ups: Counter[int] = Counter()
+        self._transfer: _Transfer | None = None
+        self._interrupted: deque[str] = deque(maxlen=outbox.config.max_captures)
+        self.rests_until = 0.0
+        """Repeats to everyone take at most half of the time, so that a flood of them cannot stop frames."""
 
     @property
-    def busy(self) -> bool:
-        return self._current is not None
+    def sends_new_capture(self) -> bool:
+        return bool(self._transfer and self._transfer.is_first)
 
     def reconnected(self) -> None:
         """Start again with whatever no broker has taken; this one may allow what the last denied."""
-        held = self._outbox.held()
-        for each in held:
-            each.due |= each.progress == "new" or each is self._current
-        self._current = self._result = None
-        self._hang_ups = Counter(
-            {each.result.sequence: self._hang_ups[each.result.sequence] for each in held}
+        if self._transfer:
+            self._interrupted.append(self._transfer.held.result.id)
+        self._transfer = None
+        self._outbox.send_again(held for held in self._outbox.held() if held.progress == "new")
+
+    def next_message(self, max_packet_bytes: int) -> Outgoing | None:
+        transfer = self._transfer = self._transfer or self._begin(max_packet_bytes - PACKET_OVERHEAD)
+        if not transfer or transfer.awaits_broker:
+            return None
+        transfer.awaits_broker = True
+        name, payload = transfer.messages.popleft()
+        entry = transfer.held.entry
+        left_s = math.ceil(self._outbox.config.lifetime_s(bool(entry.owed)) - entry.age_s)
+        return Outgoing(
+            topics.addressed(name, transfer.worker),
+            payload,
+            qos=1,
+            expiry_s=min(max(1, left_s), int(self._outbox.config.expiry_s or LONGEST_QUEUED_S)),
+            done=lambda outcome: self._sent(transfer, outcome),
         )
 
-    def next_message(self, connection: Connection) -> Outgoing | None:
-        if self._current:
-            result, self._result = self._result, None
-            return result
-        self._outbox.expire()
-        # One that the broker hangs up on must not block the others, nor may a resend delay a new one.
-        due = [held for held in self._outbox.held() if held.due]
-        due.sort(key=lambda held: (self._hang_ups[held.result.sequence] // 2, held.progress != "new"))
-        for held in due:
-            if (image := self._outbox.check_out(held)) is not None:
-                return self._begin(held, image, connection)
+    def _begin(self, max_bytes: int) -> _Transfer | None:
+        now = time.monotonic()
+        due = [
+            (held, worker, worker is None and held.progress == "new")
+            for held in self._outbox.held()
+            for worker in held.due
+            if worker or held.progress == "new" or now >= self.rests_until
+        ]
+        # One that the broker hangs up on must not block the others, nor may a repeat delay a new one.
+        due.sort(key=lambda each: (self._interrupted.count(each[0].result.id), not each[2], not each[1]))
+        for held, worker, is_first in due:
+            if (image := self._outbox.read_image(held)) is not None:
+                return _Transfer(held, worker, is_first, now, deque(fit(image, held.result, max_bytes)))
         return None
 
-    def _begin(self, held: Held, image: bytes, connection: Connection) -> Outgoing:
-        limit = connection.max_packet_bytes
-        # A broker that announces no limit shows it only by hanging up, so try half after every second time.
-        if not connection.limit_is_announced and (halvings := self._hang_ups[held.result.sequence] // 2):
-            limit = min(limit, len(image)) >> halvings
-        image, result = fit(image, held.result, max(limit - PACKET_OVERHEAD, 0))
-        if "too_large" in result.reasons:
-            self._report(held, f"no readable image fits in {limit} bytes; raise the broker's packet limit")
-        self._current, self._began_at = held, time.monotonic()
-        expiry_s = max(1, math.ceil(held.expires_at - time.monotonic()))
-        message = partial(Outgoing, qos=1, expiry_s=expiry_s)
-        json = result.model_dump_json().encode()
-
-        def image_done(outcome: Outcome) -> None:
-            if outcome in ("taken", "unheard"):
-                self._result = message(topics.CAPTURE_RESULT, json, done=partial(self._end, held, outcome))
-            else:
-                self._end(held, outcome, outcome)
-
-        if image:
-            return message(topics.CAPTURE_IMAGE, image, done=image_done)
-        return message(topics.CAPTURE_RESULT, json, done=partial(self._end, held, "unheard"))
-
-    def _end(self, held: Held, image: Outcome, result: Outcome) -> None:
-        if result == "lost":  # it stays current, so `reconnected` makes it due
-            if image == "lost" and time.monotonic() - self._began_at < PROMPTLY_S:
-                self._hang_ups[held.result.sequence] += 1
+    def _sent(self, transfer: _Transfer, outcome: Outcome) -> None:
+        if outcome == "lost":  # it stays due
             return
-        self._current = None
-        if result == "denied":
-            self._report(held, "the broker denied it; check the access list")
+        transfer.awaits_broker = False
+        transfer.heard |= outcome == "taken"
+        if transfer.messages and outcome != "denied":
+            return
+        held, now, self._transfer = transfer.held, time.monotonic(), None
+        with self._outbox.lock:
+            held.due.remove(transfer.worker)
+            if transfer.heard and not transfer.worker:
+                held.arrives_by = now + ON_ITS_WAY_S
+        if not (transfer.is_first or transfer.worker):
+            self.rests_until = now + min(now - transfer.began_at, ON_ITS_WAY_S)
+        if outcome == "denied":
+            self._report_denial(held.result)
         else:
-            self._outbox.mark(held, "taken" if "taken" in (image, result) else "unheard")
+            self._outbox.mark(held, "taken" if transfer.heard else "unheard")
 
-    def _report(self, held: Held, why: str) -> None:
-        sequence = held.result.sequence
-        message = f"capture {sequence} is still held, because {why}"
+    def _report_denial(self, result: CaptureResult) -> None:
+        message = f"capture {result.sequence} is still held, as the broker denied it; check the access list"
         log.warning("denied: %s", message)
         self._queue.event(
-            Event(event="denied", capture_id=held.result.id, sequence=sequence, message=message)
+            Event(event="denied", capture_id=result.id, sequence=result.sequence, message=message)
         )

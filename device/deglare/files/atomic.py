@@ -1,6 +1,7 @@
 """Writing files whole or not at all, in folders that the service and `sudo deglare ...` may share."""
 
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -23,21 +24,22 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o644) -> None:
         with os.fdopen(handle, "wb") as file:
             file.write(data)
             file.flush()
-            os.fchmod(handle, mode)
+            partial.chmod(mode)
             os.fsync(handle)
         _hand_over(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    if sys.platform != "win32":  # which cannot open a folder
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
 def _hand_over(path: Path) -> None:
     """What root makes belongs to the folder's owner, or the service could not replace it later."""
-    if os.geteuid() == 0:
+    if sys.platform != "win32" and os.geteuid() == 0:
         parent = path.parent.stat()
         os.chown(path, parent.st_uid, parent.st_gid, follow_symlinks=False)

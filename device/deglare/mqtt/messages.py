@@ -1,7 +1,7 @@
 """The JSON messages. That of `capture/result` is in `capture_result.py`."""
 
 from datetime import datetime, timezone
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -9,10 +9,26 @@ MAX_COMMAND_BYTES = 4096
 
 State = Literal["starting", "running", "capturing", "paused", "waiting", "stopped"]
 Platen = Literal["empty", "moving", "hand", "still"]
-Action = Literal["capture", "ack", "resend", "preview", "pause", "resume"]
+DeliveryAction = Literal["ack", "resend", "join", "leave", "claim", "fetch", "release"]
+Action = Literal["capture", "preview", "pause", "resume", "begin", "end", DeliveryAction]
 EventName = Literal[
-    "placed", "exposed", "removed", "fault", "recovered", "expired", "evicted", "denied", "unacknowledged"
+    "placed",
+    "exposed",
+    "removed",
+    "transaction_ended",
+    "fault",
+    "recovered",
+    "expired",
+    "evicted",
+    "denied",
+    "unacknowledged",
+    "forgotten",
 ]
+
+DELIVERY_ACTIONS: tuple[str, ...] = get_args(DeliveryAction)
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
+LEASE_S = 8.0
+"""How long a `claim` keeps a capture from the other workers of the same name."""
 
 
 def now() -> datetime:
@@ -33,6 +49,19 @@ class Problem(_Part):
 class Percentiles(_Part):
     p50: float
     p99: float
+
+
+class Account(_Part):
+    """How deliveries to one named subscriber stand."""
+
+    owed: int = 0
+    """How many captures it has not acknowledged."""
+    missing: list[int] = []
+    """The oldest 20 of those that are neither on their way nor claimed by a worker."""
+    lost: list[tuple[int, int]] = []
+    """The first and last sequence number of each run of captures that it will never get."""
+    away_s: int = 0
+    """For how long the daemon has run without a command in this name."""
 
 
 class Message(_Part):
@@ -72,10 +101,16 @@ class Status(Message):
     """What the camera sees, for a front end's prompts. Null while it sees nothing."""
     placement_id: str | None = None
     """Of the document that is on the platen now."""
+    transaction: str | None = None
+    """The label that captures get now."""
     sequence: int = 0
     """Of the last capture; 0 before the first."""
     held: list[int] = []
-    """The sequence numbers that the outbox holds, and `resend` can fetch."""
+    """The sequence numbers that the outbox holds, apart from those that have had an `ack` without a name."""
+    subscribers: dict[str, Account] | None = None
+    """The named subscribers that the kiosk knows."""
+    losses: dict[str, int] = {}
+    """How many captures have been `expired`, `evicted` or `unacknowledged`, counted through restarts."""
 
 
 class Event(Message):
@@ -85,8 +120,11 @@ class Event(Message):
     placement_id: str | None = None
     capture_id: str | None = None
     sequence: int | None = None
+    subscribers: list[str] | None = None
+    """The named subscribers that were owed the capture, or the one that was `forgotten`."""
+    transaction: str | None = None
     code: str | None = None
-    """The fault's code, with `fault` and `recovered`."""
+    """The fault's code, with `fault` and `recovered`; with `transaction_ended`, what ended it."""
     message: str | None = None
 
 
@@ -102,7 +140,7 @@ class Reply(Message):
     sequence: int | None = None
     """After `capture`: the result's `sequence`."""
     resent: list[int] | None = None
-    """After `resend`: the sequence numbers that are on their way."""
+    """After `resend` or `fetch`: the sequence numbers that are on their way."""
 
 
 class Command(_Part):
@@ -115,10 +153,29 @@ class Command(_Part):
     """Comes back in the reply. A command whose id has already acted is answered again, and not repeated."""
     action: Action
     sequence: int | None = Field(None, ge=1, lt=2**63, strict=True)
-    """The capture to `ack` or `resend`. Without it, `resend` sends every capture that is held."""
+    """The capture that is meant. Without it, `resend` sends all that are held, or all owed to `name`."""
+    capture_id: str | None = Field(None, max_length=128)
+    """The result's `id`. With it, a command cannot touch another capture that has the same number."""
+    name: str | None = Field(None, pattern=f"^{NAME_PATTERN}$")
+    """The subscriber's lasting name. The kiosk holds each capture until every name has acknowledged it."""
+    worker: str | None = Field(None, pattern="^[A-Za-z0-9_-]{1,32}$")
+    """One of the programs that share a name. What it asks for is published under `capture/to/WORKER`."""
+    transaction: str | None = Field(None, min_length=1, max_length=128, pattern=r"^[^\x00-\x1f\x7f-\x9f]+$")
+    """The label of the transaction to `begin` or `end`."""
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> "Command":
-        if self.action == "ack" and self.sequence is None:
-            raise ValueError("ack needs the capture's sequence")
+        if missing := [key for key in _NEEDS.get(self.action, ()) if getattr(self, key) is None]:
+            raise ValueError(f"{self.action} needs {' and '.join(missing)}")
         return self
+
+
+_NEEDS = {
+    "ack": ["sequence"],
+    "join": ["name"],
+    "leave": ["name"],
+    "claim": ["name", "worker", "sequence"],
+    "fetch": ["name", "worker"],
+    "release": ["name", "worker"],
+    "begin": ["transaction"],
+}

@@ -8,11 +8,12 @@ from uuid import uuid4
 
 from deglare.client.inbox import Inbox
 from deglare.client.received import ReceivedCapture
-from deglare.client.request import request_capture
+from deglare.client.request import request
 from deglare.client.subscription import CAPTURE_TOPICS, Subscription
 from deglare.config.mqtt import MqttConfig
 from deglare.errors import BrokerError, ConfigError
 from deglare.mqtt import topics
+from deglare.mqtt.messages import Command
 from deglare.viewer.kiosk_view import KioskView
 from deglare.viewer.pairing import Pair, Pairing
 
@@ -74,7 +75,7 @@ class Fleet:
             view.watched_at = now
         if newly_watched:
             self._subscription.listen(device_id, topics.FRAME, topics.RAW_FRAME)
-        if ask_again and self._subscription.send(device_id, "preview"):
+        if ask_again and self._subscription.send(device_id, Command(action="preview")):
             view.previewed_at = now
         with self._changed:
             fresh = self._changed.wait_for(lambda: live.newest and live.newest.name != shown, FRAME_WAIT_S)
@@ -85,8 +86,13 @@ class Fleet:
         if device_id not in self._inbox.online:
             return "the kiosk is offline"
         try:
-            reply = request_capture(
-                self._subscription, self._inbox, self._changed, device_id, uuid4().hex, REPLY_WAIT_S
+            reply = request(
+                self._subscription,
+                self._inbox,
+                self._changed,
+                device_id,
+                Command(id=uuid4().hex, action="capture"),
+                REPLY_WAIT_S,
             )
         except BrokerError as error:
             return str(error)
@@ -109,7 +115,7 @@ class Fleet:
         with self._changed:
             self._changed.notify_all()
 
-    def _receive(self, device_id: str, name: str, payload: bytes) -> None:
+    def _receive(self, device_id: str, name: str, payload: bytes, retained: bool) -> None:
         now = time.monotonic()
         with self._changed:
             view = self._kiosks[device_id]
@@ -119,13 +125,12 @@ class Fleet:
             elif name == topics.EVENT:
                 view.add_event(payload)
             else:
-                self._inbox.receive(device_id, name, payload, now)
+                self._inbox.receive(device_id, name, payload, now, retained)
             if name in (topics.STATUS, topics.AVAILABILITY) and not payload:  # its owner has retired it
                 del self._kiosks[device_id]
             elif name == topics.STATUS:
                 view.add_status(payload, now)
-            while self._inbox.waiting:
-                capture = self._inbox.waiting.popleft()
+            while capture := self._inbox.next_capture(now):
                 view.add_capture(capture, now)
                 self._inbox.finish(capture, now)
             self._changed.notify_all()
