@@ -155,3 +155,24 @@ def test_a_slow_loop_gets_the_newest_frame(broker, scripted):
             scripted.publish(topics.FRAME, picture(shade))
         kiosk.capture()  # by now all twenty have come
         assert next(frames).image == picture(19)
+
+
+def test_an_error_in_the_programs_callback_is_not_blamed_on_the_message(broker, scripted, caplog):
+    with Kiosk(broker.url, on_event=lambda *_: int("a bug")) as kiosk:
+        scripted.publish(topics.EVENT, b'{"event": "placed"}')
+        kiosk.capture()
+    assert "on_event failed" in caplog.text and "malformed" not in caplog.text
+
+
+def test_a_name_still_gets_everything_from_a_kiosk_of_the_last_release(broker, scripted, reporting):
+    _, result = scripted.take()
+    with Kiosk(broker.url, name="ocr") as kiosk:
+        capture = next(kiosk.captures(PATIENCE_S))
+        kiosk.ack(capture)
+    wait_for(lambda: not scripted.held)
+    assert capture.result == result
+    assert {key for command in scripted.commands for key in command.model_fields_set} == {
+        "format",
+        "action",
+        "sequence",
+    }

@@ -12,6 +12,8 @@ from deglare.errors import InputError
 from deglare.mqtt import topics
 from tests.client.scripted_kiosk import make_capture, picture
 from tests.support.mosquitto import wait_for
+from tests.support.small_kiosk import SmallKiosk
+from tests.support.watch import Watch
 
 
 def watch(broker, *arguments):
@@ -79,3 +81,53 @@ def test_the_installed_password_goes_only_to_the_installed_broker(tmp_path, monk
     subscription.OPERATOR.write_text('[mqtt]\nbroker = "mqtt://127.0.0.1:1884"\nusername = "operator"\n')
     assert subscription.subscriber_config(None, None, broker=None).username == "operator"
     assert subscription.subscriber_config(None, None, broker="mqtts://elsewhere.example").username is None
+
+
+def test_a_watcher_that_keeps_running_has_a_lasting_name_and_names_its_gap(broker, tmp_path):
+    with SmallKiosk(tmp_path, broker.url) as kiosk, Watch(broker.url, tmp_path / "inbox") as watcher:
+        (name,) = wait_for(lambda: kiosk.names)
+        watcher.kill()
+        kiosk.take()
+        kiosk.take()
+        kiosk.age(25 * 3600)
+        kiosk.take()
+        kiosk.age(3600)
+        watcher.start()
+        wait_for(lambda: not kiosk.outbox.held() and "captures 1 to 2 of 'k1' are lost" in watcher.log)
+        wait_for(lambda: not kiosk.subscribers.readings()["subscribers"][name].lost)
+        assert kiosk.names == {name} and len(list(watcher.folder.iterdir())) == 2
+        watcher.kill()
+        assert watch(broker, "-o", watcher.folder, "--leave").stdout == f"{name} has left k1.\n"
+        assert kiosk.names == set()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["--name", "a"], "add -o"),
+        (["--pdf"], "add -o"),
+        (["--leave"], "needs --name"),
+        (["-o", "DIR", "--mode", "rw"], "octal"),
+        (["-o", "DIR", "--name", "front desk"], "letters, digits"),
+    ],
+)
+def test_options_that_cannot_work_are_refused(broker, tmp_path, arguments, said):
+    done = watch(broker, *(tmp_path if each == "DIR" else each for each in arguments))
+    assert done.returncode in (3, 4) and said in done.stderr
+
+
+def test_it_works_without_what_windows_lacks(broker, scripted, tmp_path):
+    code = """import os, sys
+import paho.mqtt.client, PIL.Image, platformdirs, psutil, pydantic, tempfile, uuid, zoneinfo
+sys.platform = "win32"
+for name in ("geteuid", "getuid", "fchmod", "chown", "eventfd"):
+    delattr(os, name)
+sys.modules.update(dict.fromkeys(["fcntl", "harvesters", "genicam", "cv2", "numpy", "onnxruntime"]))
+platformdirs.user_state_path = platformdirs.user_runtime_path = lambda name: Path(name)
+from pathlib import Path
+from deglare.client import Kiosk
+with Kiosk(sys.argv[1]) as kiosk:
+    kiosk.capture().save(sys.argv[2])
+"""
+    subprocess.run([sys.executable, "-c", code, broker.url, tmp_path / "inbox"], check=True, timeout=120)
+    assert len(list((tmp_path / "inbox").iterdir())) == 2

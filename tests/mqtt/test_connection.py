@@ -137,7 +137,7 @@ def test_the_tls_handshake_names_the_protocol(keys):
     with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as pool:
 
         def chosen():
-            with context.wrap_socket(server.accept()[0], server_side=True) as connection:
+            with server, context.wrap_socket(server.accept()[0], server_side=True) as connection:
                 return connection.selected_alpn_protocol()
 
         answer, url = pool.submit(chosen), f"mqtts://127.0.0.1:{server.getsockname()[1]}"

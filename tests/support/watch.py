@@ -42,4 +42,4 @@ class Watch:
 
     def __exit__(self, *_):
         self.kill()
-        print(self.log[-2000:])
+        print(*[line for line in self.log.splitlines() if "  capture " not in line][-10:], sep="\n")

@@ -20,7 +20,8 @@ class Leases:
         self._leases: dict[tuple[str, str], tuple[str, float]] = {}  # name and id → worker and end
         self._finished: deque[tuple[str, str | None]] = deque(maxlen=REMEMBERED)
         for held in restored:
-            held.arrives_by = time.monotonic() + LEASE_S / 2  # time for its worker to speak up
+            if held.entry.owed:
+                held.arrives_by = time.monotonic() + LEASE_S / 2  # time for its worker to speak up
 
     def claim(self, name: str, worker: str, capture_id: str | None, held: Held | None) -> bool:
         """False if another worker has the capture, or has finished it."""
