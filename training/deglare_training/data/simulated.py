@@ -18,6 +18,7 @@ from deglare_training.sim.photo import as_photo, as_scan, reversed_out
 from deglare_training.sim.pictures import scenery
 from deglare_training.sim.scene import Scene, stage
 from deglare_training.sim.sheet import Page
+from deglare_training.sim.troubles import troubled
 
 _SMALL = ("label", "card", "passport")
 _PAGES = {
@@ -28,6 +29,22 @@ _FILMS = {
     "mosaic": ("none", "flat") + ("wavy",) * 3 + ("creased",) * 3 + ("frosted",) * 3,
     "grey": ("none",) * 2 + ("creased",) * 8 + ("wavy", "frosted"),
 }
+_TROUBLE_SHARES = {
+    "dark_card": 0.03,
+    "folds": 0.08,
+    "crumples": 0.06,
+    "thick": 0.04,
+    "hologram": 0.04,
+    "scratches": 0.06,
+    "toner": 0.05,
+    "shadow": 0.05,
+    "fingers": 0.04,
+    "hand": 0.06,
+    "flare": 0.3,
+    "vignetting": 0.3,
+    "uneven_polarizers": 0.3,
+}
+"""How often the mosaic model meets each trouble that shows in one frame."""
 _PAIRS_PER_PAGE = 4
 _PAGES_IN_USE = 24
 
@@ -100,7 +117,9 @@ def _as_mosaic(rng: Generator, scene: Scene, diffuse: Floats, noise: float) -> t
         stokes += _veil(rng, cells)
     # Matte things polarize light a little too, and that is not glare.
     matte = _polarized(rng, np.ones(cells, np.float32), rng.uniform(0, 0.07))
-    light = diffuse * sensor.through_polarizers(matte) + sensor.through_polarizers(stokes)
+    light = diffuse * sensor.through_polarizers(matte) + sensor.through_polarizers(stokes, scene.polarizers)
+    if scene.polarizers.gain is not None:
+        light *= scene.polarizers.gain
     noisy = sensor.with_noise(rng, light, noise)
     # Fine texture and faint ink look like noise, so the target keeps some, and in a picture most.
     return noisy, diffuse + (noisy - light) * (0.7 if scene.page.kind == "photo" else 0.2)
@@ -109,11 +128,13 @@ def _as_mosaic(rng: Generator, scene: Scene, diffuse: Floats, noise: float) -> t
 def _with_unpolarized_glare(target: Floats, light: Floats) -> Floats:
     """Glare that polarization hardly shows could be a lighter patch of page, so the target keeps it."""
     coarse = (light.shape[0] // 8, light.shape[1] // 8)
-    planes = [light[row::2, column::2] for row in (0, 1) for column in (0, 1)]
-    *angles, wanted = (blurred(resized(each, coarse, cv2.INTER_AREA), 0.7) for each in (*planes, target))
-    mean, sign = np.mean(angles, axis=0), np.ptp(angles, axis=0)
-    shown = 0.1 * sign + 8 * (sign - 0.1 * mean).clip(0)
-    return target + resized((mean - wanted - shown).clip(0), (light.shape[0], light.shape[1]))
+    # From the glare alone: the edges of print would pass for polarization, and make the target blotchy.
+    added = light - target
+    planes = [added[row::2, column::2] for row in (0, 1) for column in (0, 1)]
+    *angles, page = (blurred(resized(each, coarse, cv2.INTER_AREA), 0.7) for each in (*planes, target))
+    glare, sign = np.mean(angles, axis=0), np.ptp(angles, axis=0)
+    shown = 0.1 * sign + 8 * (sign - 0.1 * (glare + blurred(page, 3))).clip(0)
+    return target + resized((glare - shown).clip(0), (light.shape[0], light.shape[1]))
 
 
 def _blank_where_hidden(target: Grey, glare: Grey) -> Grey:
@@ -143,6 +164,8 @@ class SimulatedPairs:
             scan = as_scan(rng, page)[: self.shape[0], : self.shape[1]]
             return Pair(f"simulated-{index}", scan, scan)
         scene = _scene(rng, page, self.shape, self.kind)
+        if self.kind == "mosaic":
+            scene = troubled(scene, [name for name, share in _TROUBLE_SHARES.items() if rng.random() < share])
         diffuse, noise = scene.diffuse(), log_uniform(rng, 0.5, 2)
         if rng.random() < 0.3:  # shadows, and the sheen of paper that is not flat
             diffuse *= np.exp(smooth_noise(rng, self.shape, log_uniform(rng, 150, 900)) * rng.uniform(0, 0.3))
