@@ -1,7 +1,7 @@
-"""The fp32 graph, rewritten for onnxruntime on a CPU, where the time goes to passes over memory.
+"""A graph that folds by 4, rewritten for onnxruntime on a CPU, where the time goes to passes over memory.
 
-Each rule keeps the result and saves passes. They use uint8 as TensorRT does not allow, which is why a bundle
-has a third graph. A rule that finds nothing to match only leaves the graph slower. Keep to standard
+Each rule keeps the result and saves passes. They use uint8 as TensorRT does not allow, which is why the CPU
+has its own graph. A rule that finds nothing to match only leaves the graph slower. Keep to standard
 operators: onnxruntime 1.23, the last for Python 3.10, gets a FusedConv with a sum wrong.
 """
 
@@ -16,8 +16,8 @@ _UINT8 = int(ir.DataType.UINT8)
 
 
 def for_cpu(model: onnx.ModelProto) -> onnx.ModelProto:
-    rules = [_UnfoldBytes.rule(), _DarkestByRows.rule()]
-    return rewrite(model, rules)
+    channels = model.graph.input[0].type.tensor_type.shape.dim[1].dim_value
+    return rewrite(model, [_UnfoldBytes.rule(), _DarkestByRows.rule()]) if channels == 1 else model
 
 
 def _constant(op: Any, value: Any, dtype: type = np.int64) -> Any:

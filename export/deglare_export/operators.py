@@ -12,7 +12,7 @@ from deglare.errors import ModelError
 
 # fmt: off
 SUPPORTED = frozenset({
-    "Conv", "ConvTranspose", "MatMul", "Gemm", "LSTM", "BatchNormalization", "Softmax",
+    "Conv", "ConvTranspose", "MatMul", "Gemm", "BatchNormalization", "Softmax",
     "Relu", "LeakyRelu", "PRelu", "Elu", "Sigmoid", "HardSigmoid", "Tanh", "Softplus", "Clip", "Round",
     "Add", "Sub", "Mul", "Div", "Neg", "Abs", "Min", "Max", "Pow", "Sqrt", "Reciprocal", "Exp", "Log",
     "Floor", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Equal", "Not", "And", "Or", "Where",
@@ -41,8 +41,6 @@ def _problems(node: onnx.NodeProto, graph: onnx.GraphProto) -> Iterator[str]:
         yield "a cubic or antialiased Resize"
     if kind.endswith("Pool") and set(given.get("dilations", ())) - {1}:
         yield "dilated pooling"
-    if kind == "LSTM" and (given.get("layout") or len([name for name in node.input[5:7] if name]) < 2):
-        yield "an LSTM that is batch-first or has no initial states"
     if kind == "Cast" and given["to"] == TensorProto.DOUBLE:
         yield "float64"
     makes_bytes = kind == "Cast" and given["to"] == TensorProto.UINT8

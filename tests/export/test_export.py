@@ -8,10 +8,11 @@ from deglare.config.inference import ModelConfig
 from deglare.errors import ModelError
 from deglare.inference.backends import open_bundle
 from deglare.inference.bundle import read_bundle
-from deglare.inference.protocol import clean
+from deglare.inference.exact import clean_exactly
 from deglare.inference.store import KINDS, shipped
 from deglare_export.bundling import model_name, to_bundle
 from deglare_export.checks import glaring_page
+from deglare_export.unrolling import UnrolledLSTM
 from deglare_training.apply import apply_network
 from deglare_training.checkpoint import Checkpoint, load_checkpoint
 from deglare_training.network import NetworkConfig
@@ -22,11 +23,15 @@ class Toy(nn.Module):
     """One 4×4 convolution to 16 channels, then `step`, then the channels unfolded."""
 
     multiple = 16
+    knows_int8 = False
 
     def __init__(self, step=lambda x: x, input="mosaic"):
         super().__init__()
         self.config, self.step = NetworkConfig(input=input), step
         self.fold = nn.Parameter(torch.eye(16).view(16, 1, 4, 4))
+
+    def use_int8(self, on):
+        pass
 
     def forward(self, image):
         return functional.pixel_shuffle(self.step(functional.conv2d(image, self.fold, stride=4)), 4)
@@ -39,7 +44,10 @@ def export(network):
 def test_the_manifest_counts_the_cost_of_a_full_frame():
     manifest = export(Toy()).manifest
     assert manifest.gflop == pytest.approx(2 * 16 * 2448 * 2048 / 1e9, abs=1e-3)
-    assert (manifest.parameters, manifest.lstm_steps, manifest.training) == (256, 0, {"step": 1})
+    assert (manifest.parameters, manifest.training) == (256, {"step": 1})
+    # In bytes a pixel: a cast (1 + 2), a convolution and an unfolding (2 + 2 each), and rounding (2 + 1).
+    assert manifest.traffic.megabytes == pytest.approx(np.multiply((10, 14), 2448 * 2048 / 1e6), abs=0.1)
+    assert manifest.traffic.launches == (3, 4)
 
 
 @pytest.mark.parametrize(
@@ -59,9 +67,12 @@ def test_a_network_that_a_kiosk_would_run_wrongly_is_refused(step, words):
         export(Toy(step))
 
 
-def test_colour_and_diverged_networks_are_refused():
-    with pytest.raises(ModelError, match="colour"):
-        export(Toy(input="rgb"))
+def test_an_unrolled_lstm_gives_what_torchs_does():
+    lstm, x = nn.LSTM(6, 3, bidirectional=True), torch.randn(5, 4, 6)
+    torch.testing.assert_close(UnrolledLSTM(lstm)(x)[0], lstm(x)[0])
+
+
+def test_a_diverged_network_is_refused():
     diverged = Toy()
     diverged.fold.data[0] = torch.nan
     with pytest.raises(ModelError, match="NaN"):
@@ -76,7 +87,7 @@ def test_each_shipped_bundle_is_its_checkpoint_at_any_size(kind, tmp_path):
     backend = open_bundle(bundle, ModelConfig(backend="onnxruntime"), tmp_path)
     for height, width in [(16, 16), (333, 501), (600, 64)]:
         frame = glaring_page((600, 502), kind)[:height, :width]
-        difference = clean(backend, frame).astype(int) - apply_network(checkpoint.network, frame)
+        difference = clean_exactly(backend, frame).astype(int) - apply_network(checkpoint.network, frame)
         assert np.abs(difference).max() <= 1
 
 

@@ -7,7 +7,9 @@ import pytest
 
 from deglare.config.inference import ModelConfig
 from deglare.inference.backends import open_bundle
-from deglare.inference.bundle import read_bundle
+from deglare.inference.bundle import GOLDEN_INPUT, read_bundle
+from deglare.inference.exact import clean_exactly
+from deglare.inference.padding import to_tensor
 from deglare.inference.protocol import clean
 from deglare.inference.selftest import mismatch
 from deglare.inference.store import KINDS, shipped
@@ -31,7 +33,7 @@ def on(backend, bundle, state):
 
 
 def frames(bundle):
-    page = np.tile(bundle.golden()[0], (6, 5))[: SENSOR_SHAPE[0], : SENSOR_SHAPE[1]]
+    page = np.tile(bundle.image(GOLDEN_INPUT), (6, 5))[: SENSOR_SHAPE[0], : SENSOR_SHAPE[1]]
     return [page, np.zeros_like(page), np.full_like(page, 255), page[:333, :501], page // 2]
 
 
@@ -47,7 +49,9 @@ def test_fp16_passes_its_self_test_and_its_engine_is_kept(bundle, state):
 def test_the_gpu_agrees_with_the_cpu(bundle, state):
     with on("tensorrt", bundle, state) as gpu, on("onnxruntime", bundle, state) as cpu:
         for frame in frames(bundle):
-            assert mismatch(clean(gpu, frame), clean(cpu, frame)) is None
+            whole = to_tensor(frame, SENSOR_SHAPE)[0, 0]  # as the GPU's fixed engine pads it
+            expected = clean_exactly(cpu, whole)[: frame.shape[0], : frame.shape[1]]
+            assert mismatch(clean(gpu, frame), expected) is None
 
 
 def test_overlapped_frames_come_back_as_they_do_alone(bundle, state):

@@ -11,7 +11,7 @@ from deglare.errors import ModelError
 from deglare.inference import bundle as bundles
 from deglare.inference.backends import open_backend, open_bundle
 from deglare.inference.bundle import MANIFEST, Bundle, read_bundle
-from deglare.inference.padding import pad
+from deglare.inference.padding import to_tensor
 from deglare.inference.protocol import clean
 from tests.inference.toy_bundles import noise, toy_bundle, toy_file
 
@@ -33,8 +33,10 @@ def test_the_same_model_gives_the_same_file_and_opens_whole(tmp_path):
     ("changed", "words"),
     [
         ({"fp16.onnx": b"another graph"}, "fp16.onnx is missing or does not match its hash"),
-        (with_manifest(format=2), "format 2.*upgrade Deglare"),
+        (with_manifest(format=3), "format 3.*upgrade Deglare"),
         (with_manifest(name="../engine"), "bad manifest: name"),
+        (with_manifest(graphs={"fp32": "golden-output.png"}), "must include fp32 and cpu"),
+        (with_manifest(graphs=TOY.manifest.graphs | {"int8": "golden-output.png"}), "int8.onnx is missing"),
         ({MANIFEST: b"[]"}, "no readable manifest.json"),
     ],
 )
@@ -78,6 +80,5 @@ def test_onnxruntime_takes_frames_of_any_size(height, width):
 @given(height=st.integers(2, 40), width=st.integers(2, 40))
 def test_padding_continues_the_polarizers_pattern(height, width):
     pattern = np.tile(np.uint8([[90, 45], [135, 0]]), (24, 24))
-    padded = pad(pattern[:height, :width], 16)
-    assert padded.shape[0] % 16 == padded.shape[1] % 16 == 0
-    np.testing.assert_array_equal(padded, pattern[: padded.shape[0], : padded.shape[1]])
+    padded = to_tensor(pattern[:height, :width], (48, 48))[0, 0]
+    np.testing.assert_array_equal(padded, pattern)

@@ -25,17 +25,17 @@ print(json.dumps({name: doc(name) for name in sys.argv[1:]}))
 BUILD = """
 from pathlib import Path
 from deglare.inference.bundle import read_bundle
-from deglare.inference.engine import build_plan
+from deglare.inference.engine import build_plan, sizes_for
 bundle = read_bundle(Path(sys.argv[1]))
-for precision in "fp16", "fp32":
-    print(len(build_plan(bundle.graph(precision), bundle.manifest.multiple, (2048, 2448))))
+for precision, shape in ("fp16", (1, 1)), ("fp32", (1, 1)), ("fp16", (1000, 3000)):
+    print(len(build_plan(bundle.graph(precision), sizes_for(shape, bundle))))
 """
 
 REFUSED = """
 from deglare.errors import ModelError
-from deglare.inference.engine import build_plan
+from deglare.inference.engine import Sizes, build_plan
 try:
-    build_plan(b"not a model", 16, (2048, 2448))
+    build_plan(b"not a model", Sizes((16, 16), (2048, 2448)))
 except ModelError as error:
     print(error)
 """
@@ -98,7 +98,7 @@ def test_every_pycuda_name_that_we_use_is_in_its_source(fake):
 @pytest.mark.parametrize("kind", KINDS)
 def test_nvidias_parser_and_builder_accept_each_shipped_model(kind):
     sizes = nvidia.run_with_rtx(BUILD, shipped(kind)).split()
-    assert len(sizes) == 2 and all(int(size) > 50_000 for size in sizes)
+    assert len(sizes) == 3 and all(int(size) > 50_000 for size in sizes)
 
 
 def test_the_real_parsers_complaint_reaches_the_user():

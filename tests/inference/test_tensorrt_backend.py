@@ -153,8 +153,24 @@ def test_one_engine_serves_every_size_up_to_the_sensors_and_one_more_serves_phot
     with opened() as backend:
         for shape in (2048, 2448), (100, 100), (3000, 4000), (4000, 3000), (2048, 2448):
             clean(backend, np.zeros(shape, np.uint8))
-    usual = (1, 1, 16, 16), (1, 1, 2048, 2448)
-    assert fake.trt.builds == [(*usual, (1, 1, 2048, 2448)), (*usual, (1, 1, 4096, 4096))]
+    assert [(least[2:], most[2:]) for least, _, most in fake.trt.builds] == [
+        ((16, 16), (2048, 2448)),
+        ((16, 16), (4096, 4096)),
+    ]
+
+
+def test_the_sensors_engine_is_fixed_tested_at_its_size_and_takes_smaller_images_too(fake, opened):
+    with opened(sensor_sized=True) as backend:
+        for frame in noise((2048, 2448)), noise((333, 501)):
+            np.testing.assert_array_equal(clean(backend, frame), 255 - frame)
+    assert fake.trt.builds == [((1, 1, 2048, 2448),) * 3]
+    with opened(sensor_sized=True, wrong=["fp16"]) as backend:
+        assert backend.name == "tensorrt-fp32"
+
+
+def test_a_colour_model_runs_on_the_gpu(opened):
+    with opened(kind="rgb", most_pixels=2**19) as backend:
+        np.testing.assert_array_equal(clean(backend, noise((50, 70, 3))), 255 - noise((50, 70, 3)))
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,9 @@
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+from deglare.inference import bundle as bundles
 from deglare.inference.bundle import Manifest, make_bundle
+from deglare.inference.selftest import sensor_sample
 
 MULTIPLE = 16
 
@@ -12,10 +14,10 @@ def noise(shape, seed=0):
     return np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
 
 
-def negative_graph(dtype=np.float32, white=255):
+def negative_graph(dtype=np.float32, white=255, channels=1):
     """`white - frame`, by way of a fold that fails unless both sides are multiples of 16."""
     ends = [
-        helper.make_tensor_value_info(name, TensorProto.UINT8, [1, 1, "height", "width"])
+        helper.make_tensor_value_info(name, TensorProto.UINT8, [1, channels, "height", "width"])
         for name in ("frame", "clean")
     ]
     nodes = [
@@ -31,14 +33,23 @@ def negative_graph(dtype=np.float32, white=255):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 
 
-def toy_bundle(name="toy", kind="mosaic", wrong=()):
-    """Makes negatives. The graphs named in `wrong` make them too dark."""
+def toy_bundle(name="toy", kind="mosaic", wrong=(), int8=False, sensor_sized=False, **fields):
+    """Makes negatives. The graphs named in `wrong` make them too dark, and `int8` one level darker."""
+    manifest = Manifest(name=name, kind=kind, multiple=MULTIPLE, parameters=1, gflop=0.01, **fields)
+    whites = {"fp32": 255, "fp16": 255, "cpu": 255} | ({"int8": 254} if int8 else {})
     graphs = {
-        which: negative_graph(dtype, 200 if which in wrong else 255).SerializeToString()
-        for which, dtype in {"fp32": np.float32, "fp16": np.float16, "cpu": np.float32}.items()
+        which: negative_graph(
+            np.float16 if which == "fp16" else np.float32, 200 if which in wrong else white, manifest.channels
+        ).SerializeToString()
+        for which, white in whites.items()
     }
-    manifest = Manifest(name=name, kind=kind, multiple=MULTIPLE, parameters=1, gflop=0.01, lstm_steps=0)
-    return make_bundle(manifest, graphs, (noise((32, 48)), 255 - noise((32, 48))))
+    golden = noise((32, 48, 3) if kind == "rgb" else (32, 48))
+    images = {bundles.GOLDEN_INPUT: golden, bundles.GOLDEN_OUTPUT: 255 - golden}
+    if int8:
+        images[bundles.GOLDEN_INT8] = 254 - golden.clip(0, 254)
+    if sensor_sized:
+        images[bundles.GOLDEN_SENSOR] = sensor_sample(np.invert, golden)
+    return make_bundle(manifest, graphs, images)
 
 
 def toy_file(folder, name="toy", **options):

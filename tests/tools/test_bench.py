@@ -2,8 +2,10 @@ import json
 
 import pytest
 
+from deglare.inference.bundle import Traffic
 from deglare.tools.bench.projection import project
 from deglare.tools.bench.stages import time_in_turns
+from tests.inference.toy_bundles import toy_bundle
 from tests.support.command import deglare
 from tests.support.kiosk import write_documents
 
@@ -18,7 +20,7 @@ def test_it_reports_each_stage_the_peer_and_both_streams(document):
     assert done.returncode == 0, done.stderr
     results = json.loads(done.stdout)
     assert {"network", "resize and JPEG", "polanalyser"} <= set(results["stages"])
-    assert (results["frame_size"], results["backend"]) == ([512, 384], "onnxruntime")
+    assert results["frame_size"] == [512, 384] and results["backend"].startswith("onnxruntime")
     for stream in (results["with_network"], results["without_network"]):
         assert stream["frames"] > 0 and 0 < stream["p50_ms"] <= stream["p99_ms"] and stream["peak_mb"] > 30
     assert "targets" not in results
@@ -34,8 +36,14 @@ def test_stages_take_turns():
     assert "".join(calls) == "aaaaabbbbb"
 
 
-def test_the_slowest_lane_sets_the_projected_rate():
-    assert project(6, 30, jpeg_here_ms=20).fps == pytest.approx(1000 / 60)
-    quick = project(6, 30, jpeg_here_ms=1)
-    assert quick.fps == pytest.approx(1000 / (quick.convolutions_ms + quick.lstm_ms + quick.gpu_copies_ms))
+def test_traffic_sets_the_projected_range_unless_another_lane_is_slower():
+    def projected(megabytes, jpeg_ms=1):
+        traffic = Traffic(megabytes=megabytes, launches=(0, 0))
+        return project(toy_bundle(traffic=traffic).manifest, jpeg_ms, capture_ms=300, cores=2)
+
+    quick = projected((510, 1020))
+    assert (quick.fps_at_best, quick.fps) == pytest.approx((1000 / 10.4, 1000 / 20.4), rel=0.01)
     assert quick.fps_without_overlap < quick.fps
+    assert quick.capture_s == pytest.approx((0.31, 0.92), abs=0.01)
+    assert projected((510, 1020), jpeg_ms=20).fps_at_best == pytest.approx(1000 / 60)
+    assert project(toy_bundle().manifest, 1, 300, 2) is None

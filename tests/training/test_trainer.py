@@ -1,5 +1,7 @@
 import os
 import pickle
+import re
+import shutil
 import subprocess
 import sys
 import time
@@ -12,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from deglare.errors import ConfigError, ModelError
 from deglare_training.checkpoint import SHIPPED_MODELS, load_checkpoint
-from deglare_training.recipe import SHIPPED, load_recipe
+from deglare_training.recipe import SHIPPED, Recipe, load_recipe
 from deglare_training.trainer.loop import train
 from deglare_training.trainer.schedule import learning_rate
 from deglare_training.trainer.soap import Soap
@@ -44,7 +46,9 @@ def test_a_killed_run_goes_on_to_the_very_same_weights(tiny_recipe, paired_folde
     command = [sys.executable, "-m", "deglare", "train", recipe, "--data", paired_folder, "-o"]
     with subprocess.Popen([*command, tmp_path / "whole"], env=ONE_THREAD) as whole:
         with subprocess.Popen([*command, tmp_path / "killed"], env=ONE_THREAD) as killed:
-            while not (tmp_path / "killed/resume.pt").exists() and killed.poll() is None:
+            while killed.poll() is None and not (
+                (tmp_path / "killed/resume.pt").exists() and progress(tmp_path / "killed")["progress"]["step"]
+            ):
                 time.sleep(0.01)
             killed.kill()
         assert progress(tmp_path / "killed")["progress"]["step"] < 30
@@ -89,6 +93,18 @@ def test_fine_tuning_starts_from_the_shipped_weights(paired_folder, tmp_path):
     torch.testing.assert_close(tuned.state_dict(), shipped.state_dict(), rtol=0, atol=1e-4)
 
 
+def test_the_best_is_never_worse_than_the_start_and_a_log_shows_progress(paired_folder, tmp_path, capsys):
+    (tmp_path / "wild.toml").write_text(
+        'start_from = "grey"\ndata = ["pairs"]\n[batches]\ncrop = 64\n[losses]\nadversarial = 1\n'
+        "[schedule]\nsteps = 2\nlearning_rate = 0.2"
+    )
+    for name in (paired_folder / "gt").iterdir():  # the start is right already
+        shutil.copy(name, paired_folder / "input")
+    train(load_recipe(str(tmp_path / "wild.toml")), tmp_path / "run")
+    assert load_checkpoint(tmp_path / "run/best.safetensors").metadata["step"] == 0
+    assert re.findall(r"step (\d+): ", capsys.readouterr().err) == ["0", "2"]
+
+
 def test_the_paper_recipe_is_the_papers():
     recipe = load_recipe("paper")
     assert (recipe.losses.colour, recipe.losses.texture, recipe.losses.adversarial) == (1, 1, 0.01)
@@ -106,14 +122,17 @@ def test_shipped_recipes_open_as_saved_on_windows_too(path, tmp_path):
 @pytest.mark.parametrize("kind", SHIPPED_MODELS)
 def test_each_shipped_checkpoint_came_from_its_recipe(kind):
     made = load_checkpoint(Path(kind)).metadata["recipe"]
-    assert made == load_recipe(kind).model_dump(mode="json") | {"processes": 1}
+    assert (
+        made.pop("processes") == 1
+        and Recipe.model_validate(made).model_dump() == load_recipe(kind).model_dump()
+    )
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         ("[schedule]\nlearning_rat = 1", "did you mean schedule.learning_rate"),
-        ("[network]\npreset = 'huge'", "kiosk or paper"),
+        ("[network]\npreset = 'huge'", "lean, kiosk, paper"),
         ("[losses]\ncolour = 0", "at least one loss"),
         ("format = 2", "upgrade Deglare"),
     ],
@@ -137,7 +156,7 @@ def test_loading_a_checkpoint_runs_no_code(tmp_path):
 
 def test_a_newer_checkpoint_asks_for_an_upgrade(tmp_path):
     safetensors.torch.save_file(
-        {"x": torch.zeros(1)}, tmp_path / "new.safetensors", {"deglare": '{"format": 2}'}
+        {"x": torch.zeros(1)}, tmp_path / "new.safetensors", {"deglare": '{"format": 3}'}
     )
     with pytest.raises(ModelError, match="upgrade Deglare"):
         load_checkpoint(tmp_path / "new.safetensors")

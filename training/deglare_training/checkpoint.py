@@ -14,7 +14,7 @@ from deglare.formats import refuse_newer
 from deglare.sensor import ModelKind
 from deglare_training.network import HighlightRNet, NetworkConfig
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED = Path(__file__).parent / "checkpoints"
 SHIPPED_MODELS: tuple[ModelKind, ...] = ("mosaic", "grey")
 

@@ -70,10 +70,14 @@ def train(
     Example: deglare train fine-tune --data captures --data simulator -o runs/mine
     """
     _prepare(output, "torch", "safetensors", "tensorboard")
-    from deglare_training.recipe import load_recipe
+    from deglare_training.recipe import load_recipe, shipped_recipes
     from deglare_training.trainer.loop import train as run
+    from deglare_training.trainer.run_folder import load_run
 
     plan = load_recipe(recipe)
+    if recipe in shipped_recipes() and (saved := load_run(output)) and saved.format == 1:
+        # The shipped recipes have changed since that run began, so it goes on with the one that it holds.
+        plan = saved.recipe.model_copy(update={"data": plan.data, "start_from": plan.start_from})
     schedule = plan.schedule.model_copy(update={"steps": steps or plan.schedule.steps})
     changes = {"data": tuple(data or plan.data), "start_from": start_from or plan.start_from}
     run(plan.model_copy(update=changes | {"schedule": schedule}), output)

@@ -55,11 +55,13 @@ class Losses(Section):
 class Schedule(Section):
     optimiser: Literal["soap", "adam"] = "soap"
     learning_rate: PositiveFloat = 4e-3
-    decay: Literal["linear", "halving"] = "linear"
-    """`linear` warms up, then falls to 0. `halving` is the paper's."""
+    decay: Literal["linear", "plateau", "halving"] = "linear"
+    """`linear` warms up, then falls to 0. `plateau` holds for the first third. `halving` is the paper's."""
     steps: PositiveInt | None = None
     epochs: PositiveInt = 80
     """Decides the length where `steps` is left out."""
+    int8_share: float = Field(0.1, ge=0, le=1)
+    """In this last share of a lean network's steps, every other one rounds as the int8 graph does."""
 
 
 class Recipe(Section):
@@ -83,13 +85,17 @@ class Recipe(Section):
         changes = dict(table)
         preset = str(changes.pop("preset", "kiosk"))
         if preset not in PRESETS:
-            raise ValueError(f"preset must be {' or '.join(PRESETS)}")
+            raise ValueError(f"preset must be one of {', '.join(PRESETS)}")
         return PRESETS[preset].model_dump() | changes
+
+
+def shipped_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
 
 
 def load_recipe(name: str) -> Recipe:
     """`name` is a file, or one of the shipped recipes."""
-    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
+    shipped = shipped_recipes()
     path = shipped.get(name, Path(name))
     if not path.is_file():
         raise ConfigError(f"{name} is neither a recipe file nor one of {', '.join(shipped)}")

@@ -1,19 +1,25 @@
 """Choosing the model, and the back end that runs it."""
 
+import sys
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 
 from deglare.config.inference import ModelConfig
 from deglare.errors import ModelError
 from deglare.frames import Grey
 from deglare.imaging.mosaic import darkest_pixel
-from deglare.inference.bundle import Bundle, read_bundle
+from deglare.inference.board import check_cores_online, is_jetson
+from deglare.inference.bundle import Bundle, Input, read_bundle
 from deglare.inference.protocol import Backend
-from deglare.inference.selftest import self_tested
-from deglare.inference.store import ModelStore
+from deglare.inference.store import ModelStore, shipped
 from deglare.sensor import ModelKind
 
-_INPUTS = {"mosaic": "polarization mosaics", "grey": "photos and plain monochrome frames"}
+INPUTS: dict[Input, str] = {
+    "mosaic": "polarization mosaics",
+    "grey": "photos and plain monochrome frames",
+    "rgb": "colour photos",
+}
 
 
 class NoNetwork:
@@ -22,27 +28,21 @@ class NoNetwork:
     name = "none"
     model = "none"
     depth = 1
+    most_pixels = sys.maxsize
 
     def __init__(self, kind: ModelKind) -> None:
-        self._kind = kind
+        self.kind = kind
         self._waiting: deque[Grey] = deque()
 
-    def submit(self, image: Grey) -> None:
+    def submit(self, image: Grey, exact: bool = False) -> None:
         self._waiting.append(image)
 
     def collect(self) -> Grey:
         image = self._waiting.popleft()
-        return darkest_pixel(image) if self._kind == "mosaic" else image.copy()
+        return darkest_pixel(image) if self.kind == "mosaic" else image.copy()
 
     def close(self) -> None:
         self._waiting.clear()
-
-
-def is_jetson() -> bool:
-    board = Path("/sys/firmware/devicetree/base/compatible")
-    return Path("/etc/nv_tegra_release").exists() or (
-        board.exists() and b"nvidia,tegra" in board.read_bytes()
-    )
 
 
 def bundle_path(config: ModelConfig, kind: ModelKind, state_dir: Path) -> Path | None:
@@ -60,26 +60,49 @@ def model_stamp(config: ModelConfig, kind: ModelKind, state_dir: Path) -> object
         return str(error)
 
 
-def open_backend(config: ModelConfig, kind: ModelKind, state_dir: Path) -> Backend:
-    """A self-tested back end. Raises ModelError; on a Jetson the first call can take minutes."""
+def open_backend(config: ModelConfig, kind: ModelKind, state_dir: Path, colour: bool = False) -> Backend:
+    """A self-tested back end. Raises ModelError; on a Jetson the first call can take minutes.
+
+    `colour` says that the input is a photo, for which an `rgb` model will do as well.
+    """
     path = bundle_path(config, kind, state_dir)
     if path is None:
         return NoNetwork(kind)
-    bundle = read_bundle(path)
-    if bundle.manifest.kind != kind:
+    try:
+        bundle = read_bundle(path)
+    except ModelError as error:
+        if config.bundle == "installed" and path != shipped(kind):
+            raise ModelError(f"{error}; install the model again, or run `deglare model rollback`") from error
+        raise
+    if bundle.manifest.kind != kind and not (colour and bundle.manifest.kind == "rgb"):
         raise ModelError(
-            f"{path} is a model for {_INPUTS[bundle.manifest.kind]}, and this input needs one for "
-            f"{_INPUTS[kind]} (a {kind} model)"
+            f"{path} is a model for {INPUTS[bundle.manifest.kind]}, and this input needs one for "
+            f"{INPUTS[kind]} (a {kind} model)"
         )
     return open_bundle(bundle, config, state_dir)
+
+
+def open_earlier(config: ModelConfig, kind: ModelKind, state_dir: Path) -> Backend | None:
+    """The latest model that still works of those before the installed one, down to the shipped one."""
+    if config.bundle != "installed":
+        return None
+    try:
+        earlier = ModelStore(state_dir).history(kind)[1:]
+    except ModelError:
+        earlier = [shipped(kind)]
+    for path in earlier:
+        with suppress(ModelError):
+            return open_bundle(read_bundle(path), config, state_dir)
+    return None
 
 
 def open_bundle(bundle: Bundle, config: ModelConfig, state_dir: Path) -> Backend:
     """A runtime is imported only when it is used: either can be missing, or crash, where the other works."""
     if config.backend == "onnxruntime" or (config.backend == "auto" and not is_jetson()):
+        check_cores_online()
         from deglare.inference.onnx_backend import OnnxBackend
 
-        return self_tested(OnnxBackend(bundle, config.threads), bundle)
+        return OnnxBackend(bundle, config.threads)
     try:
         from deglare.inference.tensorrt_backend import open_tensorrt
     except ImportError as error:

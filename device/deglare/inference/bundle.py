@@ -1,4 +1,4 @@
-"""The model bundle: one zip file with a manifest, the ONNX graphs and a golden pair of images."""
+"""The model bundle: one zip file with a manifest, the ONNX graphs and the images that test them."""
 
 import hashlib
 import io
@@ -12,47 +12,77 @@ from typing import Any, Literal
 
 import numpy as np
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, field_validator
 
 from deglare.errors import ModelError
 from deglare.formats import explain, refuse_newer
 from deglare.frames import Grey
-from deglare.sensor import ModelKind
+from deglare.sensor import SENSOR_SHAPE
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 256 * 2**20
 """Unpacked. The shipped bundles are a few megabytes."""
 
-Graph = Literal["fp32", "fp16", "cpu"]
-"""fp32 and fp16 keep to TensorRT's operators. `cpu` is fp32 rewritten to run faster in onnxruntime."""
+Input = Literal["mosaic", "grey", "rgb"]
+Graph = Literal["fp32", "fp16", "cpu", "int8"]
+"""fp32 and fp16 keep to TensorRT's operators. `cpu` and `int8` are for onnxruntime."""
 
 MANIFEST = "manifest.json"
 GOLDEN_INPUT = "golden-input.png"
 GOLDEN_OUTPUT = "golden-output.png"
-GRAPHS: dict[Graph, str] = {"fp32": "fp32.onnx", "fp16": "fp16.onnx", "cpu": "cpu.onnx"}
+GOLDEN_INT8 = "golden-output-int8.png"
+GOLDEN_SENSOR = "golden-output-sensor.png"
 INPUT, OUTPUT = "frame", "clean"
-"""Every graph's tensors: uint8, (1, 1, height, width)."""
+"""Every graph's tensors: uint8, (1, channels, height, width)."""
 SIDES = "height", "width"
 """The names of their two free dimensions."""
 
+_Frozen = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Traffic(BaseModel):
+    """Of one full-size frame in fp16. Each range runs from the most fusion of layers to the least."""
+
+    model_config = _Frozen
+
+    megabytes: tuple[PositiveFloat, PositiveFloat]
+    """Read from the GPU's memory and written to it."""
+    launches: tuple[int, int]
+
 
 class Manifest(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    """The defaults are what format 1 means by leaving a field out."""
 
-    format: Literal[1] = 1
+    model_config = _Frozen
+
+    format: Literal[1, 2] = 2
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")
-    kind: ModelKind
+    kind: Input
     multiple: int = Field(ge=2, le=256, multiple_of=2)
     """The graphs take any height and width that are multiples of this."""
+    most_pixels: int = Field(SENSOR_SHAPE[0] * SENSOR_SHAPE[1], ge=256 * 256)
+    """A larger file is cleaned in tiles or from a smaller copy, which bounds the memory."""
+    graphs: dict[Graph, str] = dict.fromkeys(("fp32", "fp16", "cpu"), GOLDEN_OUTPUT)
+    """Each graph that the bundle has, and the file that it must make of the golden input."""
     parameters: int
     gflop: float
     """For one full-size frame; a multiply-add counts as two."""
-    lstm_steps: int
-    """Steps that must run one after another, for one frame."""
+    traffic: Traffic | None = None
     training: dict[str, Any] = {}
     """The checkpoint's own metadata."""
     sha256: dict[str, str] = {}
     """Of every other file in the bundle."""
+
+    @field_validator("graphs")
+    @classmethod
+    def _serve_each_back_end(cls, graphs: dict[Graph, str]) -> dict[Graph, str]:
+        if not {"fp32", "cpu"} <= set(graphs):
+            raise ValueError("must include fp32 and cpu")
+        return graphs
+
+    @property
+    def channels(self) -> int:
+        return 3 if self.kind == "rgb" else 1
 
 
 @dataclass(frozen=True)
@@ -70,11 +100,10 @@ class Bundle:
         return f"{self.manifest.name}@{self.digest[:8]}"
 
     def graph(self, which: Graph) -> bytes:
-        return self.files[GRAPHS[which]]
+        return self.files[f"{which}.onnx"]
 
-    def golden(self) -> tuple[Grey, Grey]:
-        """An input, and what torch made of it."""
-        return _decode(self.files[GOLDEN_INPUT]), _decode(self.files[GOLDEN_OUTPUT])
+    def image(self, name: str) -> Grey:
+        return np.array(Image.open(io.BytesIO(self.files[name])))
 
     def to_bytes(self) -> bytes:
         packed = io.BytesIO()
@@ -85,10 +114,14 @@ class Bundle:
         return packed.getvalue()
 
 
-def make_bundle(manifest: Manifest, graphs: Mapping[Graph, bytes], golden: tuple[Grey, Grey]) -> Bundle:
-    files = {GRAPHS[which]: graph for which, graph in graphs.items()}
-    files |= {GOLDEN_INPUT: _encode(golden[0]), GOLDEN_OUTPUT: _encode(golden[1])}
-    manifest = manifest.model_copy(update={"sha256": {name: _sha256(data) for name, data in files.items()}})
+def make_bundle(manifest: Manifest, graphs: Mapping[Graph, bytes], images: Mapping[str, Grey]) -> Bundle:
+    files = {f"{which}.onnx": graph for which, graph in graphs.items()}
+    files |= {name: _encode(image) for name, image in images.items()}
+    declared = {
+        "graphs": {which: GOLDEN_INT8 if which == "int8" else GOLDEN_OUTPUT for which in graphs},
+        "sha256": {name: _sha256(data) for name, data in files.items()},
+    }
+    manifest = manifest.model_copy(update=declared)
     return Bundle(manifest, {MANIFEST: manifest.model_dump_json(indent=2).encode(), **files})
 
 
@@ -102,11 +135,10 @@ def read_bundle(path: Path) -> Bundle:
     except OSError as error:
         raise ModelError(f"cannot read the bundle {path}: {error.strerror}") from error
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
-        raise ModelError(
-            f"{path} is damaged, or is not a model bundle ({error}); `deglare export` makes one"
-        ) from error
+        raise ModelError(f"{path} is damaged, or is not a bundle from `deglare export` ({error})") from error
     manifest = _parse_manifest(path, files)
-    for name in (*GRAPHS.values(), GOLDEN_INPUT, GOLDEN_OUTPUT):
+    graphs = (f"{which}.onnx" for which in manifest.graphs)
+    for name in (*graphs, GOLDEN_INPUT, *manifest.graphs.values(), *manifest.sha256):
         if name not in files or _sha256(files[name]) != manifest.sha256.get(name):
             raise ModelError(
                 f"{path} is damaged: {name} is missing or does not match its hash; copy it again"
@@ -133,7 +165,3 @@ def _encode(image: Grey) -> bytes:
     png = io.BytesIO()
     Image.fromarray(image).save(png, "PNG")
     return png.getvalue()
-
-
-def _decode(png: bytes) -> Grey:
-    return np.array(Image.open(io.BytesIO(png)))

@@ -5,9 +5,11 @@ The bindings exchange only bytes and addresses with us: with numpy 2, some retur
 
 import hashlib
 import logging
+import math
 import time
 from collections import deque
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ import tensorrt as trt
 
 from deglare.errors import ModelError
 from deglare.files.atomic import PARTIAL, write_atomically
-from deglare.inference.bundle import INPUT, Bundle, Graph
+from deglare.inference.bundle import GOLDEN_SENSOR, INPUT, Bundle, Graph
 from deglare.inference.padding import padded_shape
 from deglare.sensor import SENSOR_SHAPE
 
@@ -26,6 +28,8 @@ WORKSPACE_BYTES = 1 << 30
 KEPT = 12
 """Engines that stay in the cache, the least recently used going first."""
 _HASH_BYTES = 32
+_SMALL_STEP, _LARGE_STEP = 1024, 2048
+"""Images of similar size share an engine, as builds are slow."""
 
 Shape = tuple[int, int]
 
@@ -54,19 +58,41 @@ def failure(what: str) -> ModelError:
     return ModelError(f"TensorRT {trt.__version__} cannot {what}: {reasons}")
 
 
-def largest_frame(shape: Shape, multiple: int) -> Shape:
-    """The limit of the engine that serves `shape`. Photos of similar size share one, as builds are slow."""
-    height, width = (
-        usual if side <= usual else coarse
-        for side, usual, coarse in zip(
-            shape, padded_shape(SENSOR_SHAPE, multiple), padded_shape(shape, 2048), strict=True
-        )
+@dataclass(frozen=True)
+class Sizes:
+    """The frames that one engine takes."""
+
+    smallest: Shape
+    largest: Shape
+    channels: int = 1
+
+    @property
+    def fixed(self) -> bool:
+        return self.smallest == self.largest
+
+    def hold(self, shape: tuple[int, ...]) -> bool:
+        return shape[0] <= self.largest[0] and shape[1] <= self.largest[1]
+
+
+def sizes_for(shape: tuple[int, ...], bundle: Bundle) -> Sizes:
+    """Of the engine that serves `shape`: the sensor's own, or one that larger images share."""
+    manifest = bundle.manifest
+    sensor = padded_shape(SENSOR_SHAPE, manifest.multiple)
+    fixed = Sizes(sensor, sensor, manifest.channels)
+    if GOLDEN_SENSOR in manifest.sha256 and fixed.hold(shape):
+        return fixed
+    # A large network is given only small images, in any shape.
+    small = manifest.kind != "mosaic" and manifest.most_pixels < math.prod(SENSOR_SHAPE)
+    usual = (_SMALL_STEP, _SMALL_STEP) if small else sensor
+    coarse = padded_shape(shape, _SMALL_STEP if small else _LARGE_STEP)
+    height, width = (usual[axis] if shape[axis] <= usual[axis] else coarse[axis] for axis in (0, 1))
+    return Sizes(
+        (manifest.multiple,) * 2, padded_shape((height, width), manifest.multiple), manifest.channels
     )
-    return padded_shape((height, width), multiple)
 
 
-def build_plan(graph: bytes, multiple: int, largest: Shape) -> bytes:
-    """An engine for frames up to `largest`, tuned for the sensor's. Its precision is the graph's own."""
+def build_plan(graph: bytes, sizes: Sizes) -> bytes:
+    """An engine in the graph's own precision."""
     try:
         builder = trt.Builder(_logger)
     except TypeError as error:  # how the bindings report a constructor that returned null
@@ -76,13 +102,16 @@ def build_plan(graph: bytes, multiple: int, largest: Shape) -> bytes:
     if not parser.parse(graph):
         _logger.errors.extend(str(parser.get_error(index)) for index in range(parser.num_errors))
         raise failure("parse the model")
-    profile = builder.create_optimization_profile()
-    sizes = (multiple, multiple), padded_shape(SENSOR_SHAPE, multiple), largest
-    profile.set_shape(INPUT, *((1, 1, *size) for size in sizes))
     config = builder.create_builder_config()
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, WORKSPACE_BYTES)
-    if config.add_optimization_profile(profile) < 0:
-        raise failure("take the range of frame sizes")
+    if sizes.fixed:  # TensorRT then works out every size while it builds, and pads channels to suit the GPU
+        network.get_input(0).shape = (1, sizes.channels, *sizes.largest)
+    else:
+        profile = builder.create_optimization_profile()
+        shapes = sizes.smallest, sizes.largest, sizes.largest
+        profile.set_shape(INPUT, *((1, sizes.channels, *shape) for shape in shapes))
+        if config.add_optimization_profile(profile) < 0:
+            raise failure("take the range of frame sizes")
     plan = builder.build_serialized_network(network, config)
     if plan is None:
         raise failure("build an engine")
@@ -100,16 +129,16 @@ class EngineCache:
         except TypeError as error:
             raise failure("start") from error
 
-    def load(self, bundle: Bundle, precision: Graph, largest: Shape) -> Any:
+    def load(self, bundle: Bundle, precision: Graph, sizes: Sizes) -> Any:
         """The cached engine; or a new one, if that is missing or does not load."""
-        key = repr((bundle.digest, precision, largest, WORKSPACE_BYTES, trt.__version__, self._gpu))
+        key = repr((bundle.digest, precision, sizes, WORKSPACE_BYTES, trt.__version__, self._gpu))
         name = f"{bundle.manifest.name}-{precision}-{hashlib.sha256(key.encode()).hexdigest()[:16]}.engine"
         path = self._folder / name
         if (plan := _read(path)) and (engine := self._runtime.deserialize_cuda_engine(plan)) is not None:
             return engine
         _logger.errors.clear()
         log.warning("building the %s engine of %s; this takes minutes, once", precision, bundle.label)
-        plan = build_plan(bundle.graph(precision), bundle.manifest.multiple, largest)
+        plan = build_plan(bundle.graph(precision), sizes)
         engine = self._runtime.deserialize_cuda_engine(plan)
         if engine is None:
             raise failure("load the engine that it built")

@@ -1,15 +1,21 @@
 """The network on the CPU, in onnxruntime."""
 
+import logging
 import os
 from collections import deque
+from functools import partial
 
+import numpy as np
 import onnxruntime as ort
 import psutil
 
 from deglare.errors import ModelError
 from deglare.frames import Grey
-from deglare.inference.bundle import INPUT, SIDES, Bundle
-from deglare.inference.padding import crop, pad
+from deglare.inference.bundle import INPUT, SIDES, Bundle, Graph
+from deglare.inference.padding import from_tensor, padded_shape, to_tensor
+from deglare.inference.selftest import self_test
+
+log = logging.getLogger(__name__)
 
 
 def usable_cores() -> int:
@@ -31,36 +37,55 @@ def open_session(graph: bytes, shape: tuple[int, ...], threads: int = 0) -> ort.
     return ort.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
-class OnnxBackend:
-    """Does its work in `collect`, on the caller's thread."""
+def run_session(session: ort.InferenceSession, image: Grey, multiple: int) -> Grey:
+    (result,) = session.run(None, {INPUT: to_tensor(image, padded_shape(image.shape, multiple))})
+    return np.ascontiguousarray(from_tensor(result, image.shape))
 
-    name = "onnxruntime"
+
+class OnnxBackend:
+    """Does its work in `collect`, on the caller's thread. Making one runs each graph's self-test."""
+
     depth = 1
 
     def __init__(self, bundle: Bundle, threads: int) -> None:
-        self.model = bundle.label
+        self.model, self.kind = bundle.label, bundle.manifest.kind
+        self.most_pixels = bundle.manifest.most_pixels
         self._bundle, self._threads = bundle, threads
-        self._waiting: deque[Grey] = deque()
-        self._sessions: dict[tuple[int, ...], ort.InferenceSession] = {}
+        self._waiting: deque[tuple[Graph, Grey]] = deque()
+        self._sessions: dict[Graph, tuple[tuple[int, int], ort.InferenceSession]] = {}
+        self_test(partial(self._run, "cpu"), bundle, "cpu", "onnxruntime")
+        self._live: Graph = "int8" if "int8" in bundle.manifest.graphs and self._int8_works() else "cpu"
+        self.name = "onnxruntime-int8" if self._live == "int8" else "onnxruntime"
 
-    def submit(self, image: Grey) -> None:
-        self._waiting.append(image)
+    def submit(self, image: Grey, exact: bool = False) -> None:
+        self._waiting.append(("cpu" if exact else self._live, image))
 
     def collect(self) -> Grey:
-        image = self._waiting.popleft()
-        padded = pad(image, self._bundle.manifest.multiple)
-        try:
-            (result,) = self._session(padded.shape).run(None, {INPUT: padded[None, None]})
-        except Exception as error:  # onnxruntime's errors have no common base
-            raise ModelError(f"onnxruntime cannot run {self.model}: {error}") from error
-        return crop(result[0, 0], image.shape)
+        return self._run(*self._waiting.popleft())
 
     def close(self) -> None:
         self._waiting.clear()
         self._sessions.clear()
 
-    def _session(self, shape: tuple[int, ...]) -> ort.InferenceSession:
-        if shape not in self._sessions:
-            self._sessions.clear()  # each holds on to its working memory
-            self._sessions[shape] = open_session(self._bundle.graph("cpu"), shape, self._threads)
-        return self._sessions[shape]
+    def _int8_works(self) -> bool:
+        """On an x86 without VNNI, sums of products can saturate."""
+        try:
+            self_test(partial(self._run, "int8"), self._bundle, "int8", "onnxruntime-int8")
+        except ModelError as error:
+            log.warning("%s; live frames will use fp32, which is slower", error)
+            self._sessions.pop("int8", None)
+            return False
+        return True
+
+    def _run(self, which: Graph, image: Grey) -> Grey:
+        multiple = self._bundle.manifest.multiple
+        try:
+            return run_session(self._session(which, padded_shape(image.shape, multiple)), image, multiple)
+        except Exception as error:  # onnxruntime's errors have no common base
+            raise ModelError(f"onnxruntime cannot run {self.model}: {error}") from error
+
+    def _session(self, which: Graph, shape: tuple[int, int]) -> ort.InferenceSession:
+        if which not in self._sessions or self._sessions[which][0] != shape:
+            self._sessions.pop(which, None)  # each holds on to its working memory
+            self._sessions[which] = shape, open_session(self._bundle.graph(which), shape, self._threads)
+        return self._sessions[which][1]

@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from deglare.frames import Grey
+from deglare.inference.bundle import Input
 
 
 class Backend(Protocol):
@@ -17,10 +18,19 @@ class Backend(Protocol):
         """The model's name and short hash, or `none`."""
 
     @property
+    def kind(self) -> Input:
+        """An `rgb` model takes and returns (height, width, 3)."""
+
+    @property
+    def most_pixels(self) -> int:
+        """The largest image that it cleans whole in bounded memory."""
+
+    @property
     def depth(self) -> int:
         """How many frames may be submitted and not yet collected."""
 
-    def submit(self, image: Grey) -> None: ...
+    def submit(self, image: Grey, exact: bool = False) -> None:
+        """`exact` asks for the most exact graph. Otherwise it is the fastest, which live frames use."""
 
     def collect(self) -> Grey:
         """Wait for the oldest submitted frame. The caller owns the result."""
@@ -29,6 +39,6 @@ class Backend(Protocol):
 
 
 def clean(backend: Backend, image: Grey) -> Grey:
-    """Run one frame through a back end that has none in flight."""
+    """Run a live frame through a back end that has none in flight."""
     backend.submit(image)
     return backend.collect()

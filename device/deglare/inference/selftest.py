@@ -1,20 +1,22 @@
 """The golden self-test. It compares pixels, since a uint8 output hides NaN and overflow."""
 
-from typing import TypeVar
+from collections.abc import Callable
 
 import numpy as np
 
 from deglare.errors import ModelError
 from deglare.frames import Grey
-from deglare.inference.bundle import Bundle
-from deglare.inference.protocol import Backend, clean
+from deglare.inference.bundle import GOLDEN_INPUT, GOLDEN_SENSOR, Bundle, Graph
+from deglare.sensor import SENSOR_SHAPE
 
 # Rounding to fp16 moves many pixels by one level, and a few by more where LFTModule's threshold flips.
 MEAN_LEVELS = 0.5
 FAR_LEVELS = 4
 FAR_SHARE = 0.001
+_SAMPLE_EVERY = 7
+"""Of a full-size output the bundle keeps a sample. An odd step meets every place in a block."""
 
-AnyBackend = TypeVar("AnyBackend", bound=Backend)
+Run = Callable[[Grey], Grey]
 
 
 def mismatch(result: Grey, expected: Grey) -> str | None:
@@ -26,13 +28,18 @@ def mismatch(result: Grey, expected: Grey) -> str | None:
     return f"{mean:.2f} grey levels off on average, and {far:.1%} of the pixels more than {FAR_LEVELS}"
 
 
-def self_tested(backend: AnyBackend, bundle: Bundle) -> AnyBackend:
-    """`backend`, if it turns the bundle's golden input into its golden output. If not, it is closed."""
-    image, expected = bundle.golden()
-    try:
-        if problem := mismatch(clean(backend, image), expected):
-            raise ModelError(f"{bundle.label} fails its self-test on {backend.name}: {problem}")
-    except ModelError:
-        backend.close()
-        raise
-    return backend
+def sensor_sample(run: Run, golden: Grey) -> Grey:
+    """A sample of what `run` makes of the golden input, repeated to fill the sensor."""
+    margins = [(0, full - side) for full, side in zip(SENSOR_SHAPE, golden.shape, strict=True)]
+    return run(np.pad(golden, margins, "wrap"))[::_SAMPLE_EVERY, ::_SAMPLE_EVERY]
+
+
+def self_test(run: Run, bundle: Bundle, which: Graph, where: str, at_sensor_size: bool = False) -> None:
+    """Raises ModelError unless `run` makes of the golden input what torch did."""
+    golden = bundle.image(GOLDEN_INPUT)
+    if at_sensor_size:
+        problem = mismatch(sensor_sample(run, golden), bundle.image(GOLDEN_SENSOR))
+    else:
+        problem = mismatch(run(golden), bundle.image(bundle.manifest.graphs[which]))
+    if problem:
+        raise ModelError(f"{bundle.label} fails its self-test on {where}: {problem}")

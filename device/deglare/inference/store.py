@@ -48,6 +48,8 @@ class ModelStore:
 
     def switch_to(self, bundle: Bundle) -> None:
         kind = bundle.manifest.kind
+        if kind == "rgb":
+            raise ModelError(f"{bundle.label} takes colour, and a kiosk's frames are monochrome")
         with self._changing():
             earlier = [digest for digest in self._digests(kind) if digest != bundle.digest]
             write_atomically(self._bundle_file(bundle.digest), bundle.to_bytes())

@@ -3,6 +3,7 @@
 import logging
 from collections import deque
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,10 @@ from deglare.errors import ModelError
 from deglare.frames import Grey
 from deglare.inference.bundle import INPUT, OUTPUT, Bundle, Graph
 from deglare.inference.cuda import ComputeStream, Gpu, Slot
-from deglare.inference.engine import EngineCache, Shape, failure, largest_frame
-from deglare.inference.padding import pad
-from deglare.inference.selftest import self_tested
-from deglare.sensor import SENSOR_SHAPE
+from deglare.inference.engine import EngineCache, Shape, Sizes, failure, sizes_for
+from deglare.inference.padding import from_tensor, padded_shape, to_tensor
+from deglare.inference.protocol import clean
+from deglare.inference.selftest import self_test
 
 log = logging.getLogger(__name__)
 
@@ -21,11 +22,22 @@ log = logging.getLogger(__name__)
 def open_tensorrt(bundle: Bundle, engines: Path) -> "TensorRTBackend":
     """fp16 if it builds and passes the self-test, and otherwise fp32."""
     gpu = Gpu()
+    if "fp16" in bundle.manifest.graphs:
+        try:
+            return _self_tested(gpu, bundle, "fp16", engines)
+        except ModelError as error:
+            log.warning("%s; trying fp32, which is slower", error)
+    return _self_tested(gpu, bundle, "fp32", engines)
+
+
+def _self_tested(gpu: Gpu, bundle: Bundle, precision: Graph, engines: Path) -> "TensorRTBackend":
+    backend = TensorRTBackend(gpu, bundle, precision, engines)
     try:
-        return self_tested(TensorRTBackend(gpu, bundle, "fp16", engines), bundle)
-    except ModelError as error:
-        log.warning("%s; trying fp32, which is slower", error)
-    return self_tested(TensorRTBackend(gpu, bundle, "fp32", engines), bundle)
+        self_test(partial(clean, backend), bundle, precision, backend.name, backend.sizes.fixed)
+    except ModelError:
+        backend.close()
+        raise
+    return backend
 
 
 class TensorRTBackend:
@@ -35,33 +47,32 @@ class TensorRTBackend:
 
     def __init__(self, gpu: Gpu, bundle: Bundle, precision: Graph, engines: Path) -> None:
         self.name = f"tensorrt-{precision}"
-        self.model = bundle.label
+        self.model, self.kind = bundle.label, bundle.manifest.kind
+        self.most_pixels = bundle.manifest.most_pixels
         self._gpu, self._bundle, self._precision = gpu, bundle, precision
         self._idle: list[Slot] = []
         self._busy: deque[tuple[Slot, tuple[int, ...]]] = deque()
         self._engine: Any = None
         self._context: Any = None
-        self._largest = (0, 0)
         self._shape: Shape | None = None
         with gpu.current():
             self._cache = EngineCache(engines, gpu.name)
             self._compute = ComputeStream()
-            self._load_engine(SENSOR_SHAPE)
+            self._load_engine(sizes_for((1, 1), bundle))
 
-    def submit(self, image: Grey) -> None:
-        padded = pad(image, self._bundle.manifest.multiple)
+    def submit(self, image: Grey, exact: bool = False) -> None:
+        """Live frames and captures share one graph."""
         with self._gpu.current():
-            if padded.shape != self._shape:
-                self._resize((padded.shape[0], padded.shape[1]))
+            padded = to_tensor(image, self._ready_for(image.shape))
             self._have_room_for(padded.size)
             self._idle[-1].start(padded, self._compute, self._infer)
             self._busy.append((self._idle.pop(), image.shape))
 
     def collect(self) -> Grey:
-        slot, (height, width) = self._busy.popleft()
+        slot, shape = self._busy.popleft()
         self._idle.append(slot)
         with self._gpu.current():
-            return slot.finish()[:height, :width].copy()
+            return from_tensor(slot.finish(), shape).copy()
 
     def close(self) -> None:
         slots = self._idle + [slot for slot, _ in self._busy]
@@ -73,22 +84,29 @@ class TensorRTBackend:
                 slots.pop().free()
             self._context = self._engine = None
 
-    def _load_engine(self, shape: Shape) -> None:
-        largest = largest_frame(shape, self._bundle.manifest.multiple)
-        engine = self._cache.load(self._bundle, self._precision, largest)
+    def _load_engine(self, sizes: Sizes) -> None:
+        engine = self._cache.load(self._bundle, self._precision, sizes)
         context = engine.create_execution_context()
         if context is None:
             raise failure("find memory for the engine")
-        self._context, self._engine, self._largest = context, engine, largest
+        self._context, self._engine, self.sizes = context, engine, sizes
 
-    def _resize(self, shape: Shape) -> None:
-        self._compute.drain()  # an execution context may not change while it runs
-        self._shape = None
-        if shape[0] > self._largest[0] or shape[1] > self._largest[1]:
-            self._load_engine(shape)
-        if not self._context.set_input_shape(INPUT, (1, 1, *shape)):
-            raise failure(f"take a frame of {shape[1]}×{shape[0]}")
-        self._shape = shape
+    def _ready_for(self, image_shape: tuple[int, ...]) -> Shape:
+        """The shape to pad the image to. A small one is padded to fit a fixed engine, to spare a build."""
+        if not self.sizes.hold(image_shape):
+            self._compute.drain()
+            self._shape = None
+            self._load_engine(sizes_for(image_shape, self._bundle))
+        if self.sizes.fixed:
+            return self.sizes.largest
+        shape = padded_shape(image_shape, self._bundle.manifest.multiple)
+        if shape != self._shape:
+            self._compute.drain()  # an execution context may not change while it runs
+            self._shape = None
+            if not self._context.set_input_shape(INPUT, (1, self.sizes.channels, *shape)):
+                raise failure(f"take a frame of {shape[1]}×{shape[0]}")
+            self._shape = shape
+        return shape
 
     def _have_room_for(self, pixels: int) -> None:
         while self._idle and self._idle[-1].pixels < pixels:

@@ -4,21 +4,30 @@ None of them talks to the daemon, which notices a change of model by itself.
 """
 
 import sys
+import time
+from contextlib import closing
 from pathlib import Path
+
+import numpy as np
 
 from deglare.config import Config
 from deglare.errors import InputError, ModelError
-from deglare.inference.backends import open_bundle
+from deglare.inference.backends import INPUTS, open_bundle
 from deglare.inference.bundle import Bundle, read_bundle
+from deglare.inference.protocol import Backend, clean
 from deglare.inference.store import KINDS, ModelStore, shipped
-from deglare.sensor import ModelKind
+from deglare.sensor import SENSOR_SHAPE, ModelKind
+
+_TIMED_FRAMES, _LONGEST_TIMING_S = 20, 2.0
+_SMOOTH_FPS = 10
 
 
 def install(path: Path, config: Config) -> None:
     bundle = read_bundle(path)
+    _check_camera_feeds(bundle, config)
     store = ModelStore(config.device.state_dir)
     store.check_writable()  # before a build that takes minutes
-    _try_out(bundle, config)
+    _try_out(bundle, config, timed=True)
     store.switch_to(bundle)
     _announce(bundle, config)
 
@@ -58,12 +67,37 @@ def show(config: Config) -> None:
     _warn_if_overridden(config)
 
 
-def _try_out(bundle: Bundle, config: Config) -> Bundle:
+def _check_camera_feeds(bundle: Bundle, config: Config) -> None:
+    kind = bundle.manifest.kind
+    if kind == "rgb" or (kind == "mosaic" and config.camera.sensor == "mono"):
+        raise ModelError(
+            f"{bundle.label} is a model for {INPUTS[kind]}, which this kiosk's camera does not give; "
+            "`deglare clean --model` runs it on files"
+        )
+
+
+def _try_out(bundle: Bundle, config: Config, timed: bool = False) -> Bundle:
     """Opening it leaves its engine in the cache, so that the daemon's switch is quick."""
-    backend = open_bundle(bundle, config.model, config.device.state_dir)
-    backend.close()
-    print(f"{bundle.label} passes its self-test on {backend.name}.")
+    with closing(open_bundle(bundle, config.model, config.device.state_dir)) as backend:
+        print(f"{bundle.label} passes its self-test on {backend.name}.")
+        if timed:
+            fps = _frame_rate(backend)
+            print(f"Expect up to {fps:.3g} live frames a second at {SENSOR_SHAPE[1]}×{SENSOR_SHAPE[0]}.")
+            if fps < _SMOOTH_FPS:
+                print("The live view will be slow with this model, and captures late.", file=sys.stderr)
     return bundle
+
+
+def _frame_rate(backend: Backend) -> float:
+    """A network too large for a whole frame is timed on a strip of one."""
+    rows = min(SENSOR_SHAPE[0], backend.most_pixels // SENSOR_SHAPE[1])
+    frame = np.full((rows, SENSOR_SHAPE[1]), 128, np.uint8)
+    times: list[float] = []
+    while len(times) < 2 or (len(times) < _TIMED_FRAMES and sum(times) < _LONGEST_TIMING_S):
+        start = time.perf_counter()
+        clean(backend, frame)
+        times.append(time.perf_counter() - start)
+    return rows / SENSOR_SHAPE[0] / min(times)
 
 
 def _announce(bundle: Bundle, config: Config) -> None:

@@ -64,13 +64,23 @@ class Builder:
         half = any(each.data_type == onnx.TensorProto.FLOAT16 for each in network._model.graph.initializer)
         if _fails("build_serialized_network") or (half and _fails("fp16")):
             return None
-        _trt.builds.append(config._shapes)
-        plan = network._model.SerializeToString(), config._shapes, __version__, _gpu.name
+        assert (config._shapes is None) != (network._input.shape is None), "it is fixed, or has a profile"
+        shapes = config._shapes or (network._input.shape,) * 3
+        _trt.builds.append(shapes)
+        plan = network._model.SerializeToString(), shapes, __version__, _gpu.name
         return memoryview(pickle.dumps(plan))
 
 
+class ITensor:
+    shape = None
+
+
 class INetworkDefinition:
-    _model = None
+    def __init__(self):
+        self._model, self._input = None, ITensor()
+
+    def get_input(self, index):
+        return [self._input][index]
 
 
 class OnnxParser:
@@ -96,6 +106,8 @@ class IOptimizationProfile:
 
 
 class IBuilderConfig:
+    _shapes = None
+
     def set_memory_pool_limit(self, pool, pool_size):
         self._workspace = pool_size
 
@@ -132,6 +144,8 @@ class ICudaEngine:
 class IExecutionContext:
     def __init__(self, engine):
         self._engine, self._addresses, self._shape, self._running = engine, {}, None, []
+        if len(set(engine._shapes)) == 1:
+            self._shape = engine._shapes[0]
 
     def set_input_shape(self, name, shape):
         assert not self._running, "the shape changed during inference"

@@ -1,10 +1,8 @@
 """The sizes and switches of a HighlightRNet."""
 
-from typing import Literal
+from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
 
-from pydantic import BaseModel, ConfigDict, PositiveInt
-
-Input = Literal["mosaic", "grey", "rgb"]
+from deglare.inference.bundle import Input
 
 
 class NetworkConfig(BaseModel):
@@ -13,6 +11,8 @@ class NetworkConfig(BaseModel):
     input: Input = "mosaic"
     folded: bool = True
     """Work on 4×4 blocks of pixels as channels, with 1×1 kernels in gates and at the finest size."""
+    lean: bool = False
+    """For mosaics: 8×8 blocks, and layers that can run in int8."""
     widths: tuple[PositiveInt, PositiveInt, PositiveInt] = (16, 16, 24)
     """Channels at the trunk's finest size, at half of it, and at a quarter."""
     context_grid: PositiveInt = 8
@@ -21,6 +21,12 @@ class NetworkConfig(BaseModel):
     """False is the paper's ablation M1."""
     lft: bool = True
     """False is the paper's ablation M2: batch normalisation instead of LFTModule."""
+
+    @model_validator(mode="after")
+    def _lean_suits(self) -> "NetworkConfig":
+        if self.lean and not (self.folded and self.input == "mosaic"):
+            raise ValueError('a lean network is folded, and has input = "mosaic"')
+        return self
 
     @property
     def channels(self) -> int:
@@ -32,6 +38,7 @@ class NetworkConfig(BaseModel):
 
 
 PRESETS = {
+    "lean": NetworkConfig(lean=True, widths=(48, 32, 32), context_grid=4),
     "kiosk": NetworkConfig(),
     "paper": NetworkConfig(input="rgb", folded=False, widths=(64, 128, 256), context_grid=32),
 }

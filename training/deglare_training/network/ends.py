@@ -5,25 +5,15 @@ correction to a cheap estimate, and starts at zero: untrained, a mosaic gives it
 photo itself.
 """
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from deglare_training.network.config import NetworkConfig
-from deglare_training.network.layers import SLOPE, ConvUnit, conv, zeroed
+from deglare_training.network.floor import CLIPPING, FREE_REMOVAL, MATTE_SIGN, REMOVAL_PER_SIGN
+from deglare_training.network.layers import LEVELS, SLOPE, ConvUnit, TrunkCall, conv, zeroed
 
-TrunkCall = Callable[[Tensor], Tensor]
 FOLD = 4
-_LEVELS = 32.0
-"""Grey levels to one unit of a feature. It scales weights, not images, to save passes over memory."""
-_FREE_REMOVAL = 3.0
-"""Grey levels that the result may lie below a block's darkest pixel with no sign of glare."""
-_REMOVAL_PER_SIGN = 8.0
-"""And this many more for each grey level by which crossed polarizers differ there."""
-_MATTE_SIGN = 0.06
-"""They may differ by this share of the light before that is a sign of glare."""
 
 
 class FullSizeEnds(nn.Module):
@@ -32,20 +22,14 @@ class FullSizeEnds(nn.Module):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.mosaic = config.input == "mosaic"
-        self.stem = ConvUnit(config.channels, config.widths[0])
+        self.stem = ConvUnit(config.channels, config.widths[0], lean=False)
         self.head = zeroed(conv(config.widths[0], config.channels))
 
     def forward(self, image: Tensor, trunk: TrunkCall) -> Tensor:
-        correction = self.head(trunk(self.stem(image / 64 - 2))) * _LEVELS
+        correction = self.head(trunk(self.stem(image / 64 - 2))) * LEVELS
         if self.mosaic:
             image = -functional.interpolate(functional.max_pool2d(-image, 2), scale_factor=2.0)
         return image + correction
-
-
-def _scaled(layer: nn.Conv2d, x: Tensor, gain: float, offset: float = 0.0) -> Tensor:
-    """`layer(x) * gain + offset` for a 1×1 layer, in one pass."""
-    assert layer.bias is not None
-    return functional.conv2d(x, layer.weight * gain, layer.bias * gain + offset)
 
 
 def _blocks(image: Tensor, kernel: Tensor) -> Tensor:
@@ -94,7 +78,7 @@ class MosaicEnds(_FoldedEnds):
         self.register_buffer("spread", cell_of_pixel, persistent=False)
         # I90 - I0, I45 - I135 and their negatives, less what a matte surface shows; means over four cells.
         signs = torch.tensor([[[1.0, 0], [0, -1]], [[0, 1], [-1, 0]]]).repeat(1, 2, 2) / 4
-        crossed = torch.cat([signs, -signs]) - _MATTE_SIGN / FOLD**2
+        crossed = torch.cat([signs, -signs]) - MATTE_SIGN / FOLD**2
         self.register_buffer("crossed", crossed.view(4, -1, 1, 1), persistent=False)
 
     def floor(self, pixels: Tensor, minus_darkest: Tensor) -> Tensor:
@@ -102,9 +86,9 @@ class MosaicEnds(_FoldedEnds):
         means = functional.avg_pool2d(pixels, 4)
         sign = functional.conv2d(means, self.crossed).amax(1, keepdim=True).relu()
         # Clipping hides polarization, so the middle of a glint borrows the sign of its rim.
-        clipping = ((means.amax(1, keepdim=True) - 225) / 25).clamp(0, 1)
+        clipping = ((means.amax(1, keepdim=True) - CLIPPING[0]) / (CLIPPING[1] - CLIPPING[0])).clamp(0, 1)
         sign = torch.maximum(sign, clipping * functional.max_pool2d(sign, 5, 1, 2))
-        allowed = sign * _REMOVAL_PER_SIGN + _FREE_REMOVAL
+        allowed = sign * REMOVAL_PER_SIGN + FREE_REMOVAL
         allowed = functional.interpolate(allowed, scale_factor=4.0, mode="bilinear")
         return -functional.max_pool2d(minus_darkest, 2) - allowed
 
@@ -112,9 +96,9 @@ class MosaicEnds(_FoldedEnds):
         pixels = _blocks(image, self.fold)
         minus_darkest = functional.max_pool2d(-image, 2)
         excess = pixels + _blocks(minus_darkest, self.spread)
-        seen = self.enter(image) + functional.conv2d(excess, self.stem_excess.weight / _LEVELS)
+        seen = self.enter(image) + functional.conv2d(excess, self.stem_excess.weight / LEVELS)
         features = trunk(functional.leaky_relu(seen, SLOPE))
-        rough = pixels + excess * _scaled(self.keep, features, 1, -1) + _scaled(self.shift, features, _LEVELS)
+        rough = pixels + excess * self.keep.scaled(features, 1, -1) + self.shift.scaled(features, LEVELS)
         result = torch.maximum(self.mend(rough, features), self.floor(pixels, minus_darkest))
         return functional.pixel_shuffle(result, FOLD)
 
@@ -131,8 +115,8 @@ class PhotoEnds(_FoldedEnds):
 
     def forward(self, image: Tensor, trunk: TrunkCall) -> Tensor:
         features = trunk(functional.leaky_relu(self.enter(image), SLOPE))
-        excess = (_blocks(image, self.above_mean) + _scaled(self.level, features, _LEVELS)).relu()
-        correction = excess * self.keep(features) + _scaled(self.shift, features, _LEVELS)
+        excess = (_blocks(image, self.above_mean) + self.level.scaled(features, LEVELS)).relu()
+        correction = excess * self.keep(features) + self.shift.scaled(features, LEVELS)
         pixels = _blocks(image, self.fold)
         wanted = self.mend(pixels + correction, features)
         # Glare only adds light, so no pixel comes out brighter than it went in.

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from deglare_training.network.layers import conv, zeroed
+from deglare_training.network.layers import plain_conv, zeroed
 
 THRESHOLD = 0.5
 _FEWEST_VALID = 1e-3
@@ -26,9 +26,9 @@ def valid_statistics(x: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
 class LFTModule(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.locate = conv(2, 1)
-        self.gamma = zeroed(conv(1, width))
-        self.beta = zeroed(conv(1, width))
+        self.locate = plain_conv(2, 1)
+        self.gamma = zeroed(plain_conv(1, width))
+        self.beta = zeroed(plain_conv(1, width))
 
     def saliency(self, x: Tensor) -> Tensor:
         """How likely each pixel is to lie in a strong highlight."""

@@ -1,12 +1,16 @@
 """The paper's encoder, bottleneck and decoder, between the first ConvUnit and the last."""
 
+from functools import partial
+
 from torch import Tensor, nn
 from torch.nn import functional
 
+from deglare_training.network.blocks import enlarged
 from deglare_training.network.cfblock import CFBlock
 from deglare_training.network.config import NetworkConfig
 from deglare_training.network.layers import ConvUnit, GatedConv, Residual, conv
 from deglare_training.network.lft import LFTModule
+from deglare_training.network.rounding import Rounding, rounding
 
 
 class FusionBlock(nn.Module):
@@ -14,24 +18,29 @@ class FusionBlock(nn.Module):
 
     def __init__(self, config: NetworkConfig, dilation: int) -> None:
         super().__init__()
-        width = config.widths[2]
-        gated = GatedConv(width, 3, config.small_kernel)
-        self.local = nn.Sequential(gated, ConvUnit(width, width, dilation=dilation))
+        width, lean = config.widths[2], config.lean
+        gated = GatedConv(width, 3, config.small_kernel, lean)
+        self.local = nn.Sequential(gated, ConvUnit(width, width, dilation=dilation, lean=lean))
         self.context = CFBlock(width, config.context_grid) if config.cfblock else None
+        self.sum = rounding(lean)
 
     def forward(self, x: Tensor) -> Tensor:
         fused = x + self.local(x)
-        return fused if self.context is None else fused + self.context(x)
+        return self.sum(fused if self.context is None else fused + self.context(x))
 
 
-def _down(inputs: int, outputs: int) -> nn.Module:
-    return nn.Sequential(ConvUnit(inputs, outputs, stride=2), ConvUnit(outputs, outputs, dilation=2))
+def _down(inputs: int, outputs: int, lean: bool) -> nn.Module:
+    halve = ConvUnit(inputs, outputs, stride=2, lean=lean)
+    return nn.Sequential(halve, ConvUnit(outputs, outputs, dilation=2, lean=lean))
 
 
-def _up(inputs: int, outputs: int, lft: bool) -> nn.Module:
-    transform = LFTModule(outputs) if lft else nn.BatchNorm2d(outputs)
+def _up(inputs: int, outputs: int, config: NetworkConfig) -> nn.Module:
+    transform = LFTModule(outputs) if config.lft else nn.BatchNorm2d(outputs)
+    unit = ConvUnit(inputs, outputs, lean=config.lean)
+    if config.lean:
+        return nn.Sequential(unit, transform, Rounding())
     # The last layer also returns onnxruntime to its blocked layout, in which resizing is fast.
-    return nn.Sequential(ConvUnit(inputs, outputs), transform, conv(outputs, outputs, 1))
+    return nn.Sequential(unit, transform, conv(outputs, outputs, 1))
 
 
 def _doubled(x: Tensor) -> Tensor:
@@ -44,14 +53,44 @@ class Trunk(nn.Module):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         fine, middle, coarse = config.widths
-        kernel = config.small_kernel
-        self.down1, self.down2 = _down(fine, middle), _down(middle, coarse)
+        kernel, lean = config.small_kernel, config.lean
+        last = middle if lean else fine
+        self.down1, self.down2 = _down(fine, middle, lean), _down(middle, coarse, lean)
         self.bottleneck = nn.Sequential(*(FusionBlock(config, dilation) for dilation in (1, 2, 3)))
-        self.up2, self.up1 = _up(coarse, middle, config.lft), _up(middle, fine, config.lft)
-        self.finish = nn.Sequential(GatedConv(fine, kernel, kernel), Residual(fine, kernel))
+        self.up2, self.up1 = _up(coarse, middle, config), _up(middle, last, config)
+        gated = GatedConv(last, 3 if lean else kernel, kernel, lean)
+        self.finish = nn.Sequential(gated, Residual(last, kernel, lean))
 
     def forward(self, fine: Tensor) -> Tensor:
         middle = self.down1(fine)
         coarse = self.bottleneck(self.down2(middle))
         middle = middle + _doubled(self.up2(coarse))
         return self.finish(fine + _doubled(self.up1(middle)))
+
+
+class _Join(nn.Module):
+    """Doubles the size of the decoder's features, and adds the encoder's."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.match, self.matched, self.sum = conv(inputs, outputs, 1), Rounding(), Rounding()
+
+    def forward(self, x: Tensor, skip: Tensor) -> Tensor:
+        # A 3×3 convolution follows, and smooths the steps. A side may have been odd before it was halved.
+        return self.sum(skip + self.matched(self.match(x), partial(enlarged, size=skip.shape[2:])))
+
+
+class LeanTrunk(Trunk):
+    """Finishes at half its input's size, which leaves only the last ConvUnit to run at the whole."""
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__(config)
+        fine, middle, _ = config.widths
+        self.join2, self.join1 = _Join(middle, middle), _Join(middle, fine)
+        self.last = ConvUnit(fine, fine, lean=True)
+
+    def forward(self, fine: Tensor) -> Tensor:
+        middle = self.down1(fine)
+        coarse = self.bottleneck(self.down2(middle))
+        middle = self.finish(self.up1(self.join2(self.up2(coarse), middle)))
+        return self.last(self.join1(middle, fine))

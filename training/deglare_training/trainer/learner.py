@@ -20,7 +20,8 @@ class Learner:
     def __init__(self, network: HighlightRNet, recipe: Recipe, world: World) -> None:
         self.network, self._weights = network.to(world.device), recipe.losses
         network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        network.mixed_precision = world.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
+        # On a CPU only the lean network gains by bfloat16.
+        self._bfloat16 = world.has_bfloat16 and (world.device.type == "cuda" or network.config.lean)
         self._shared = world.shared(network)
         optimiser = Soap if recipe.schedule.optimiser == "soap" else torch.optim.Adam
         self._optimiser = optimiser(network.parameters(), lr=recipe.schedule.learning_rate)
@@ -38,9 +39,13 @@ class Learner:
         for name, part in self._parts.items():
             part.load_state_dict(state[name])
 
-    def step(self, glare: Tensor, target: Tensor, rate: float) -> dict[str, Tensor]:
+    def step(self, glare: Tensor, target: Tensor, rate: float, int8: bool) -> dict[str, Tensor]:
         """Returns each loss, still on its device: reading one would make the CPU wait for the GPU."""
+        int8 = int8 and self.network.config.lean
+        self.network.use_int8(int8)
+        self.network.mixed_precision = self._bfloat16 and not int8
         weights, result = self._weights, self._shared.train()(glare)
+        self.network.mixed_precision = False
         terms = {}
         if weights.colour:
             terms["colour"] = losses.colour(result, target)

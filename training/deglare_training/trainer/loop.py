@@ -1,80 +1,77 @@
 """The training loop."""
 
 import math
+import time
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
-import numpy as np
 import torch
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from torch.utils.data import DataLoader
-from torch.utils.tensorboard import SummaryWriter
 
 from deglare.errors import ConfigError, ModelError
-from deglare_training.checkpoint import load_checkpoint, save_checkpoint
+from deglare_training.checkpoint import load_checkpoint
 from deglare_training.data.batches import Batches
-from deglare_training.data.pairs import Pair
-from deglare_training.data.sources import DataSet, open_data, readable_pairs, spread_indices
+from deglare_training.data.sources import DataSet, open_data
 from deglare_training.network import HighlightRNet
 from deglare_training.recipe import Recipe
+from deglare_training.trainer.keeper import Keeper, say
 from deglare_training.trainer.learner import Learner
-from deglare_training.trainer.run_folder import load_progress, save_progress
-from deglare_training.trainer.schedule import learning_rate
-from deglare_training.trainer.validation import validate
+from deglare_training.trainer.run_folder import SavedRun, load_run
+from deglare_training.trainer.schedule import learning_rate, rounds_to_int8
 from deglare_training.trainer.world import World, join_world
 
 _LOG_EVERY = 50
+_SAY_EVERY_S = 30
+"""Where there is no terminal to show a bar in."""
 
 
 def train(recipe: Recipe, folder: Path) -> None:
     """Write `best.safetensors` and TensorBoard's files in `folder`, going on from what is there."""
     with join_world() as world:
-        data = [open_data(name, recipe.network.input, recipe.seed) for name in recipe.data]
-        recipe = _settled(recipe, data, world)
-        steps = cast(int, recipe.schedule.steps)
-        learner = Learner(_first_network(recipe), recipe, world)
-        identity = recipe.model_dump(mode="json") | {"processes": world.size}
-        saved = cast(Any, world.from_leader(load_progress(folder, identity) if world.leads else None))
+        saved = cast(SavedRun | None, world.from_leader(load_run(folder) if world.leads else None))
+        network = _first_network(recipe, saved)
+        data = [open_data(name, network.config.input, recipe.seed) for name in recipe.data]
+        recipe = _settled(recipe.model_copy(update={"network": network.config}), data, world)
+        learner = Learner(network, recipe, world)
         if saved:
-            learner.restore(saved["learner"])
-        start, best = (saved["step"], saved["best"]) if saved else (0, -math.inf)
+            saved.check_is(recipe, world.size)
+            learner.restore(saved.progress["learner"])
+        start, steps = saved.progress["step"] if saved else 0, cast(int, recipe.schedule.steps)
         sources = [each.training for each in data]
-        batches = Batches(
-            sources, recipe.batches, recipe.seed, world.rank, world.size, learner.network.multiple
-        )
         loader = DataLoader(
-            batches,
+            Batches(sources, recipe.batches, recipe.seed, world.rank, world.size, network.multiple),
             batch_size=None,
             sampler=range(start, steps),
             num_workers=recipe.batches.workers or 0,
             pin_memory=world.device.type == "cuda",
         )
-        pairs = _validation_pairs(data, recipe.validation_pairs) if world.leads else []
-        board = SummaryWriter(folder, purge_step=start + 1) if world.leads else None
-        console = Console(stderr=True, quiet=not world.leads, markup=False, highlight=False)
-        with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console) as bar:
-            task = bar.add_task("Training", total=steps, completed=start)
+        keeper = Keeper(folder, recipe, world.size, learner, data, saved) if world.leads else None
+        if keeper and not saved:
+            keeper.check(0)  # so that the best is never worse than the start
+        console = Console(stderr=True)
+        bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console)
+        with bar if world.leads and console.is_terminal else nullcontext():
+            task, said_at = bar.add_task("Training", total=steps, completed=start), time.monotonic()
             for step, batch in enumerate(loader, start + 1):
                 glare, target = batch.to(world.device, non_blocking=True).float()
-                terms = learner.step(glare, target, learning_rate(recipe.schedule, step - 1, steps))
+                rate = learning_rate(recipe.schedule, step - 1, steps)
+                terms = learner.step(glare, target, rate, rounds_to_int8(recipe.schedule, step - 1, steps))
                 bar.advance(task)
                 checking = step % recipe.validate_every == 0 or step == steps
                 if checking or step % _LOG_EVERY == 0:
-                    _report_losses(board, terms, step)
-                if board and checking:
-                    psnr = _report_validation(board, learner.network, pairs, step)
-                    console.print(f"step {step}: {psnr:.2f} dB on {len(pairs)} whole images")
-                    progress = {"step": step, "best": max(best, psnr), "learner": learner.state()}
-                    if step == recipe.validate_every:  # so that best.safetensors never stands alone
-                        save_progress(folder, identity, progress)
-                    if psnr >= best:
-                        best, made = psnr, {"recipe": identity, "step": step, "validation_psnr": psnr}
-                        save_checkpoint(folder / "best.safetensors", learner.network, made)
-                    save_progress(folder, identity, progress)
-        if board:
-            board.close()
-            console.print(f"Best: {best:.2f} dB, in {folder / 'best.safetensors'}", soft_wrap=True)
+                    _check_finite(terms, step)
+                    if keeper:
+                        keeper.log(terms, step)
+                if keeper and checking:
+                    keeper.check(step)
+                elif keeper and not console.is_terminal and time.monotonic() - said_at > _SAY_EVERY_S:
+                    say(f"step {step} of {steps}")
+                    said_at = time.monotonic()
+        if keeper:
+            keeper.close()
 
 
 def _settled(recipe: Recipe, data: list[DataSet], world: World) -> Recipe:
@@ -94,37 +91,24 @@ def _settled(recipe: Recipe, data: list[DataSet], world: World) -> Recipe:
     )
 
 
-def _first_network(recipe: Recipe) -> HighlightRNet:
+def _first_network(recipe: Recipe, saved: SavedRun | None) -> HighlightRNet:
+    """A recipe with no `[network]` table has the network of what it starts from."""
     torch.manual_seed(recipe.seed)
+    named = "network" in recipe.model_fields_set
+    if saved:  # its weights are restored, and a shipped checkpoint may have changed since it began
+        return HighlightRNet(recipe.network if named else saved.recipe.network)
     if recipe.start_from is None:
         return HighlightRNet(recipe.network)
     network = load_checkpoint(Path(recipe.start_from)).network
-    if network.config != recipe.network:
-        raise ConfigError(f"{recipe.start_from} is not the recipe's network; its own is {network.config}")
+    if named and network.config != recipe.network:
+        raise ConfigError(
+            f"{recipe.start_from} is not the recipe's network; leave out [network] to take its own, which is "
+            f"{network.config}"
+        )
     return network
 
 
-def _validation_pairs(data: list[DataSet], count: int) -> list[Pair]:
-    """An equal share of each data set, spread over it."""
-    share = math.ceil(count / len(data))
-    pairs: list[Pair] = []
-    for source in (each.validation for each in data):
-        pairs.extend(readable_pairs(source, spread_indices(source, share)))
-    return pairs
-
-
-def _report_losses(board: SummaryWriter | None, terms: dict[str, torch.Tensor], step: int) -> None:
+def _check_finite(terms: dict[str, torch.Tensor], step: int) -> None:
     for name, term in terms.items():
         if not term.isfinite():
             raise ModelError(f"the {name} loss is not finite at step {step}; lower the learning rate")
-        if board:
-            board.add_scalar(f"loss/{name}", term, step)
-
-
-def _report_validation(board: SummaryWriter, network: HighlightRNet, pairs: list[Pair], step: int) -> float:
-    psnr, pictures = validate(network, pairs)
-    board.add_scalar("validation/psnr", psnr, step)
-    for index, picture in enumerate(pictures):
-        board.add_image(f"before, after, target/{index}", np.atleast_3d(picture), step, dataformats="HWC")
-    board.flush()
-    return psnr

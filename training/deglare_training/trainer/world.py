@@ -26,6 +26,12 @@ class World:
         sharing = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         return max(1, (os.cpu_count() or 1) // sharing - 1) if self.device.type == "cuda" else 0
 
+    @property
+    def has_bfloat16(self) -> bool:
+        if self.device.type == "cuda":
+            return torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.cpu._is_avx512_bf16_supported()
+
     def shared(self, module: nn.Module) -> nn.Module:
         """`module`, with its gradients averaged over all processes."""
         if self.size == 1:

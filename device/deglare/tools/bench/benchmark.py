@@ -13,11 +13,12 @@ from deglare.camera.replay import load_sequence
 from deglare.config import Config
 from deglare.errors import DeglareError, InputError
 from deglare.files.inputs import find_inputs
-from deglare.inference.backends import bundle_path, is_jetson, open_backend
+from deglare.inference.backends import bundle_path, open_backend
+from deglare.inference.board import is_jetson
 from deglare.inference.bundle import read_bundle
 from deglare.tools.bench.end_to_end import Stream, measure_stream
 from deglare.tools.bench.projection import Projection, project
-from deglare.tools.bench.stages import CAMERA_FPS, JPEG, Timing, time_stages
+from deglare.tools.bench.stages import CAMERA_FPS, EXACT, JPEG, Timing, time_stages
 from deglare.tools.brokers import private_broker
 
 UNLIMITED_FPS = 1000
@@ -33,12 +34,12 @@ class Results:
     backend: str
     broker: str
     gflop: float
-    lstm_steps: int
+    traffic_mb: tuple[float, float] | None
     stages: dict[str, Timing]
     with_network: Stream
     without_network: Stream
     orin_projection: Projection | None
-    """None on a Jetson, which measures the real thing."""
+    """None on a Jetson, which measures the real thing, and for a bundle of format 1."""
 
 
 def run_benchmark(source: Path | None, config: Config, seconds: float) -> Results:
@@ -80,7 +81,8 @@ def _measure(source: Path, config: Config, seconds: float) -> Results:
         without_network = stream("none", UNLIMITED_FPS)
 
     height, width = sequence.frames[0].pixels.shape
-    orin = None if is_jetson() else project(manifest.gflop, manifest.lstm_steps, stages[JPEG].cpu_ms)
+    capture_ms = 1000 * with_network.capture_s - stages[EXACT].p50_ms
+    orin = None if is_jetson() else project(manifest, stages[JPEG].cpu_ms, capture_ms, os.cpu_count() or 1)
     return Results(
         machine=f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}",
         frame_size=(width, height),
@@ -88,7 +90,7 @@ def _measure(source: Path, config: Config, seconds: float) -> Results:
         backend=backend.name,
         broker=broker.name,
         gflop=manifest.gflop,
-        lstm_steps=manifest.lstm_steps,
+        traffic_mb=manifest.traffic.megabytes if manifest.traffic else None,
         stages=stages,
         with_network=with_network,
         without_network=without_network,

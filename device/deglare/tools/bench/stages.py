@@ -13,11 +13,12 @@ from deglare.daemon.encoder import encode_frame
 from deglare.frames import FrameSequence, Grey
 from deglare.imaging.levels import to_grey
 from deglare.imaging.mosaic import darkest_pixel
+from deglare.inference.exact import clean_exactly
 from deglare.inference.protocol import Backend, clean
 from deglare.placement.detector import PlacementDetector
 
 CAMERA_FPS = 75
-NETWORK, JPEG, PEER = "network", "resize and JPEG", "polanalyser"
+NETWORK, EXACT, JPEG, PEER = "network", "network, for a capture", "resize and JPEG", "polanalyser"
 _CALLS_A_TURN = 4
 
 
@@ -41,6 +42,7 @@ def time_stages(
         "placement": lambda: detector.update(replace(frame, exposed_at=next(seconds_apart)), sequence.sensor),
         "levels": lambda: to_grey(frame.pixels, sequence.sensor, sequence.calibration),
         NETWORK: lambda: clean(backend, raw),
+        EXACT: lambda: clean_exactly(backend, raw),
         JPEG: lambda: encode_frame(cleaned, "{}", config.frames, limit=2**28),
     }
     if sequence.sensor.kind == "polarized":

@@ -36,16 +36,18 @@ def print_tables(results: Results) -> None:
 
 
 def _projection_table(orin: Projection, results: Results) -> Table:
+    least, most = results.traffic_mb or (0, 0)
     rows = [
-        (f"GPU: {results.gflop:.1f} GFLOP", orin.convolutions_ms, None),
-        (f"GPU: {results.lstm_steps} LSTM steps", orin.lstm_ms, None),
-        ("GPU: copies", orin.gpu_copies_ms, None),
-        ("loop's thread: copies", orin.cpu_copies_ms, None),
-        ("encoder's thread: resize and JPEG", orin.jpeg_ms, None),
-        ("side by side, as the daemon runs them", 1000 / orin.fps, orin.fps),
-        ("one after another", 1000 / orin.fps_without_overlap, orin.fps_without_overlap),
+        (f"GPU: {least:.0f} to {most:.0f} MB and {results.gflop:.1f} GFLOP, ms", *orin.layers_ms),
+        ("GPU: launches, ms", *orin.launches_ms),
+        ("GPU: copies, ms", orin.gpu_copies_ms, orin.gpu_copies_ms),
+        ("loop's thread: copies, ms", orin.cpu_copies_ms, orin.cpu_copies_ms),
+        ("encoder's thread: resize and JPEG, ms", orin.jpeg_ms, orin.jpeg_ms),
+        ("fps, side by side as the daemon runs them", orin.fps_at_best, orin.fps),
+        ("fps, one after another", None, orin.fps_without_overlap),
+        ("a capture, s", *orin.capture_s),
     ]
-    return _table(("Orin Nano Super: a projection, not a measurement", "ms", "fps"), rows)
+    return _table(("Orin Nano Super: a projection, not a measurement", "at best", "at worst"), rows)
 
 
 def _table(headings: tuple[str, ...], rows: Iterable[tuple[str | float | None, ...]]) -> Table:

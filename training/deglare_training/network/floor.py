@@ -1,0 +1,65 @@
+"""The least that each pixel of a mosaic may come out as. Without it, white lettering passes for glare."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from deglare_training.network.rounding import Rounding, to_bytes
+
+FREE_REMOVAL = 3.0
+"""Grey levels that the result may lie below a block's darkest pixel with no sign of glare."""
+REMOVAL_PER_SIGN = 8.0
+"""And this many more for each grey level by which crossed polarizers differ there."""
+MATTE_SIGN = 0.06
+"""They may differ by this share of the light before that is a sign of glare."""
+CLIPPING = 225.0, 250.0
+"""As an angle's mean rises from one to the other, the place comes to count as clipped."""
+BLOCK = 4
+"""The side of the blocks whose darkest pixel counts."""
+
+_FULL_SIGN = 255 / REMOVAL_PER_SIGN
+_RIM_REACH, _RIM_SIGMA, _RIM_GAIN = 4, 1.5, 2.5
+"""How a glint's rim lends its sign: a Gaussian, in squares of 16 pixels."""
+
+
+class Floor(nn.Module):
+    """Judges squares of 16 pixels, each being 2×2 blocks of a mosaic that is folded by 8."""
+
+    measure: Tensor
+    offsets: Tensor
+    rim: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        angles = torch.eye(4).view(4, 2, 2).repeat(1, 4, 4).view(4, 64, 1, 1).repeat(1, 1, 2, 2) / 64
+        crossed = angles - angles.flip(0) - MATTE_SIGN / 256
+        gain = _FULL_SIGN / (CLIPPING[1] - CLIPPING[0])
+        self.register_buffer("measure", torch.cat([crossed, angles * gain]), persistent=False)
+        offsets = torch.tensor([0, -CLIPPING[0] * gain]).repeat_interleave(4)
+        self.register_buffer("offsets", offsets, persistent=False)
+        bell = (-0.5 * (torch.arange(-_RIM_REACH, _RIM_REACH + 1) / _RIM_SIGMA) ** 2).exp()
+        rim = torch.outer(bell, bell)[None, None] * (_RIM_GAIN / bell.sum() ** 2 / _FULL_SIGN)
+        self.register_buffer("rim", rim, persistent=False)
+        self.measured = Rounding((0, _FULL_SIGN))
+
+    def forward(self, pixels: Tensor, block_darkest: Tensor) -> Tensor:
+        """One value for each block."""
+        measured = self.measured(
+            functional.conv2d(pixels, self.measure, self.offsets, 2).clamp(0, _FULL_SIGN)
+        )
+        sign, clipping = (each.amax(1, keepdim=True) for each in measured.split(4, 1))
+        # Clipping hides polarization, so the middle of a glint borrows from its rim, less and less inwards.
+        sign = torch.maximum(sign, clipping * functional.conv2d(sign, self.rim, padding=_RIM_REACH))
+        allowed = sign * REMOVAL_PER_SIGN + FREE_REMOVAL
+        return block_darkest - functional.interpolate(allowed, scale_factor=4.0, mode="bilinear")
+
+
+def raised_to(image: Tensor, floor: Tensor) -> Tensor:
+    """`image` is bytes or floats, and `floor` has a float for each of its blocks."""
+    across = floor.shape[3]
+    if image.is_floating_point():
+        raised = torch.maximum(image.reshape(-1, BLOCK, across, BLOCK), floor.reshape(-1, 1, across, 1))
+    else:  # a CPU is quick only at whole rows
+        rows = to_bytes(functional.interpolate(floor, scale_factor=(1.0, float(BLOCK))))
+        raised = torch.maximum(image.reshape(-1, BLOCK, BLOCK * across), rows.reshape(-1, 1, BLOCK * across))
+    return raised.reshape(image.shape)

@@ -1,0 +1,116 @@
+"""Eight-bit arithmetic, imitated in floating point, so that training can allow for it.
+
+Traced, each `Rounding` becomes ONNX's QuantizeLinear and DequantizeLinear, which onnxruntime fuses with the
+layers between them. While they are switched off, the network is an ordinary one.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+WEIGHT_STEPS = 127
+"""A filter's largest weight, in steps."""
+_MOMENTUM = 0.02
+_LEAST_RANGE = 1e-3
+
+
+class _Quantize(torch.autograd.Function):
+    @staticmethod
+    def forward(_: Any, x: Tensor, step: float, zero: int) -> Tensor:
+        return x.div(step).round_().add_(zero).clamp_(0, 255).byte()
+
+    @staticmethod
+    def symbolic(graph: Any, x: Any, step: float, zero: int) -> Any:
+        return graph.op("QuantizeLinear", x, *_constants(graph, step, zero))
+
+
+class _Dequantize(torch.autograd.Function):
+    @staticmethod
+    def forward(_: Any, x: Tensor, step: float, zero: int) -> Tensor:
+        return x.float().sub_(zero).mul_(step)
+
+    @staticmethod
+    def symbolic(graph: Any, x: Any, step: float, zero: int) -> Any:
+        return graph.op("DequantizeLinear", x, *_constants(graph, step, zero))
+
+
+class _RoundThrough(torch.autograd.Function):
+    """Rounds, and passes the gradient on as if it had not."""
+
+    @staticmethod
+    def forward(_: Any, x: Tensor, step: float, zero: int) -> Tensor:
+        return x.div(step).round_().clamp_(-zero, 255 - zero).mul_(step)
+
+    @staticmethod
+    def backward(_: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+        return gradient, None, None
+
+
+def _constants(graph: Any, step: float, zero: int) -> list[Any]:
+    values = torch.tensor(step, dtype=torch.float32), torch.tensor(zero, dtype=torch.uint8)
+    return [graph.op("Constant", value_t=value) for value in values]
+
+
+def to_bytes(x: Tensor, step: float = 1.0, zero: int = 0) -> Tensor:
+    return _Quantize.apply(x, step, zero)
+
+
+def from_bytes(x: Tensor, step: float = 1.0, zero: int = 0) -> Tensor:
+    return _Dequantize.apply(x, step, zero)
+
+
+class Rounding(nn.Module):
+    """Holds a tensor to 256 levels, over a given range or else over the one that training meets."""
+
+    range: Tensor
+
+    def __init__(self, fixed: tuple[float, float] | None = None) -> None:
+        super().__init__()
+        self.on, self.learns = False, fixed is None
+        self.register_buffer("range", torch.tensor(fixed or (0, 0), dtype=torch.float32), self.learns)
+
+    def forward(self, x: Tensor, move: Callable[[Tensor], Tensor] = lambda x: x) -> Tensor:
+        """`move` rearranges the tensor, and is given it as bytes where it can be."""
+        if not self.on:
+            return move(x)
+        if self.training and self.learns:
+            seen = torch.stack((x.detach().amin().clamp(max=0), x.detach().amax().clamp(min=0)))
+            self.range.lerp_(seen, _MOMENTUM if self.range.any() else 1)
+        low, high = self.range.tolist()
+        step = max(high - low, _LEAST_RANGE) / 255
+        zero = round(-low / step)
+        if self.training:
+            return move(_RoundThrough.apply(x, step, zero))
+        return from_bytes(move(to_bytes(x, step, zero)), step, zero)
+
+
+def rounding(lean: bool) -> nn.Module:
+    """Only the lean network has an int8 graph."""
+    return Rounding() if lean else nn.Identity()
+
+
+def rounded_weights(weights: Tensor) -> Tensor:
+    step = weights.detach().abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-12) / WEIGHT_STEPS
+    return weights + ((weights / step).round() * step - weights).detach()
+
+
+class RoundedConv(nn.Conv2d):
+    """A convolution whose weights are rounded too, while `on`."""
+
+    on = False
+
+    def run(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        """With weights that were derived from its own."""
+        weight = rounded_weights(weight) if self.on else weight
+        return functional.conv2d(x, weight, bias, self.stride, self.padding, self.dilation)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.run(x, self.weight, self.bias)
+
+    def scaled(self, x: Tensor, gain: float, offset: float = 0.0) -> Tensor:
+        """`self(x) * gain + offset`, in one pass."""
+        assert self.bias is not None
+        return self.run(x, self.weight * gain, self.bias * gain + offset)
