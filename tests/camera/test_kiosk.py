@@ -28,7 +28,7 @@ def test_each_placement_gives_one_capture(virtual, tmp_path, kind, model):
         listener.wait_json("event", event="removed")
         frames = len(listener.payloads("frame"))
         wait_for(lambda: len(listener.payloads("frame")) > frames + 10, "the empty platen")
-        assert [event["event"] for event in listener.json("event")] == ["placed", "removed"]
+        assert [event["event"] for event in listener.json("event")] == ["placed", "exposed", "removed"]
         assert len(listener.json("capture/result")) == 1
     print(result, status)
     assert status["exposure_us"] < 8000

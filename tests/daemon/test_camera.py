@@ -1,10 +1,13 @@
 """The daemon with a GenICam camera, through the real harvesters."""
 
+from contextlib import closing
 from pathlib import Path
 
 import genicam
 import pytest
 
+from deglare.camera.genicam import GenICamCamera
+from tests.camera.helpers import camera_processes, next_frame
 from tests.support.kiosk import SHAPE, Kiosk, decode, glossy_page
 from tests.support.mosquitto import wait_for
 from tests.support.virtual_camera import Fault, VirtualCamera
@@ -53,3 +56,16 @@ def test_a_missing_camera_is_a_state_and_a_plain_one_gets_the_grey_model(tmp_pat
         wait_for(lambda: listener.payloads("frame"))
         assert listener.wait_json("status", state="running")["model"] != guess
         assert listener.payloads("availability") == [b"online"]
+
+
+def test_a_gpio_error_after_a_crash_does_not_end_the_cameras_supervisor(tmp_path, monkeypatch):
+    def unplugged(_):
+        raise OSError(19, "No such device")
+
+    monkeypatch.setattr("deglare.lights.gpio.switch_off", unplugged)
+    virtual = VirtualCamera(tmp_path / "camera", SHAPE)
+    with closing(GenICamCamera(virtual.camera_config(fps=15), virtual.lights_config())) as camera:
+        next_frame(camera)
+        (first,) = camera_processes()
+        first.kill()
+        wait_for(lambda: set(camera_processes()) - {first}, "a new camera process")

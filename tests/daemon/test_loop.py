@@ -1,104 +1,16 @@
 """The loop against a back end that can be slowed, broken and swapped, and against systemd's socket."""
 
-import socket
 import threading
 import time
-from collections import deque
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
 
-from deglare.config import Config
-from deglare.daemon import captures, encoder, model_loader, thermometer
+from deglare.daemon import capture_worker, encoder, thermometer
 from deglare.daemon.live import Pace
-from deglare.daemon.start import run_daemon
 from deglare.errors import ConfigError, ModelError
+from tests.support.kiosk import glossy_page
 from tests.support.mosquitto import wait_for
-
-
-class Gpu:
-    """Two frames deep. `building` and `computing` block it while they are clear."""
-
-    name, depth, model = "double", 2, "first"
-
-    def __init__(self):
-        self.building, self.computing = threading.Event(), threading.Event()
-        self.building.set()
-        self.computing.set()
-        self.frames, self.deepest, self.collected, self.broken = deque(), 0, 0, False
-
-    def open(self, *_):
-        self.building.wait()
-        if self.model == "damaged":
-            raise ModelError("the bundle is damaged")
-        return self
-
-    def submit(self, image):
-        self.frames.append(image)
-        self.deepest = max(self.deepest, len(self.frames))
-
-    def collect(self):
-        self.computing.wait()
-        if self.broken:
-            raise ModelError("the GPU fell off the bus")
-        self.collected += 1
-        return self.frames.popleft()
-
-    def close(self):
-        pass
-
-
-@pytest.fixture
-def gpu(monkeypatch):
-    gpu = Gpu()
-    monkeypatch.setattr(model_loader, "open_backend", gpu.open)
-    monkeypatch.setattr(model_loader, "model_stamp", lambda *_: gpu.model)
-    return gpu
-
-
-@pytest.fixture
-def running(tmp_path, broker, documents, gpu):
-    """The daemon on a thread; yields its future."""
-
-    @contextmanager
-    def running(fps=20, automatic=False):
-        config = {
-            "device": {"id": "k1", "state_dir": tmp_path / "state", "runtime_dir": tmp_path / "run"},
-            "mqtt": {"broker": broker.url},
-            "frames": {"max_fps": 1000},
-            "capture": {"automatic": automatic, "still_s": 0.1},
-            "replay": {"fps": fps, "hold_s": 100_000},
-        }
-        stop = threading.Event()
-        with ThreadPoolExecutor() as pool:
-            try:
-                yield pool.submit(run_daemon, Config.model_validate(config), documents, stop)
-            finally:
-                gpu.building.set()
-                gpu.computing.set()
-                stop.set()
-
-    return running
-
-
-@pytest.fixture
-def systemd(tmp_path, monkeypatch, broker):
-    """The assignments that have been notified. The broker starts first, or it would notify too."""
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as server:
-        server.bind(str(tmp_path / "notify"))
-        monkeypatch.setenv("NOTIFY_SOCKET", str(tmp_path / "notify"))
-        monkeypatch.setenv("WATCHDOG_USEC", "200000")
-        heard = []
-
-        def listen():
-            while datagram := server.recv(4096):
-                heard.extend(datagram.decode().split("\n"))
-
-        threading.Thread(target=listen, daemon=True).start()
-        yield heard
-        server.shutdown(socket.SHUT_RD)
 
 
 def test_systemd_waits_for_an_engine_and_then_hears_only_of_progress(systemd, running, gpu, listener):
@@ -125,7 +37,9 @@ def test_systemd_waits_for_an_engine_and_then_hears_only_of_progress(systemd, ru
 def test_the_back_end_and_the_encoder_overlap(running, gpu, listener, monkeypatch):
     encoding, encode = threading.Event(), encoder.encode_jpeg
     monkeypatch.setattr(encoder, "encode_jpeg", lambda *arguments: encoding.wait(90) and encode(*arguments))
-    monkeypatch.setattr(gpu, "submit", lambda image, submit=gpu.submit: submit(image) or time.sleep(0.02))
+    monkeypatch.setattr(
+        gpu, "submit", lambda *given, submit=gpu.submit, **how: submit(*given, **how) or time.sleep(0.02)
+    )
     with running(fps=200):
         wait_for(lambda: gpu.collected > 10, "frames to be cleaned while the first is encoded")
         encoding.set()
@@ -158,39 +72,56 @@ def test_a_dead_thread_ends_the_daemon(running, monkeypatch):
         daemon.result(90)
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_thread_that_the_camera_started_is_watched_too(running, platen):
+    with running() as daemon, pytest.raises(RuntimeError, match="camera"):
+        wait_for(lambda: platen.frames)
+        threading.Thread(target=lambda: 1 / 0, name="camera").start()
+        daemon.result(90)
+
+
+def test_a_capture_that_hangs_ends_the_daemon(running, platen, pipeline, monkeypatch):
+    monkeypatch.setattr(capture_worker, "LONGEST_JOB_S", 0.2)
+    monkeypatch.setattr(
+        capture_worker.CaptureWorker,
+        "stop",
+        lambda self, stop=capture_worker.CaptureWorker.stop: pipeline.open.set() or stop(self),
+    )
+    pipeline.open.clear()
+    platen.pixels = glossy_page(0)
+    with running(automatic=True) as daemon, pytest.raises(RuntimeError, match="stuck"):
+        daemon.result(90)
+
+
+def test_the_lights_are_off_while_a_model_is_loaded(running, platen, gpu, listener):
+    with running():
+        listener.wait_json("status", state="running", model="first")
+        listener.messages.clear()
+        gpu.building.clear()
+        gpu.model = "second"
+        listener.wait_json("status", state="starting")
+        assert platen.paused
+        gpu.building.set()
+        listener.wait_json("status", state="running", model="second")
+        assert not platen.paused
+
+
+def test_the_watchdog_is_fed_between_retakes(systemd, running, platen, pipeline, listener):
+    pipeline.alter = lambda documents: [replace(documents[0], reasons=("motion",))]
+    fed = []
+    platen.before_sequence = lambda: time.sleep(0.06) or fed.append(systemd.count("WATCHDOG=1"))
+    platen.pixels = glossy_page(0)
+    with running(motion_retakes=10):
+        listener.wait_json("status", state="running")
+        assert listener.command("capture")["ok"]
+    assert len(fed) == 11 and len(set(fed)) > 5
+
+
 def test_a_second_daemon_of_the_same_name_is_refused(running, listener):
     with running():
         listener.wait_json("status", state="running")
         with running() as second, pytest.raises(ConfigError, match="running already"):
             second.result(90)
-
-
-@pytest.mark.parametrize("automatic", [True, False])
-@pytest.mark.parametrize(("moves", "reasons"), [(2, []), (9, ["motion"])])
-def test_a_sequence_that_moved_is_taken_again(running, listener, monkeypatch, automatic, moves, reasons):
-    taken, process = [], captures.process
-
-    def shaky(*arguments):
-        taken.append(process(*arguments))
-        return [replace(taken[-1][0], reasons=("motion",) * (len(taken) <= moves))]
-
-    monkeypatch.setattr(captures, "process", shaky)
-    with running(automatic=automatic):
-        listener.wait_json("status", state="running")
-        if not automatic:
-            listener.command("capture")
-        assert listener.wait_json("capture/result", sequence=1)["reasons"] == reasons
-        assert len(taken) == 3
-
-
-def test_a_document_that_breaks_the_pipeline_does_not_stop_the_kiosk(running, listener, monkeypatch):
-    with running():
-        listener.wait_json("status", state="running")
-        with monkeypatch.context() as broken:
-            broken.setattr(captures, "process", lambda *_: 1 / 0)
-            assert listener.command("capture")["error"]["code"] == "failed"
-        listener.wait_json("event", event="fault", code="capture_failed")
-        assert listener.command("capture")["sequence"] == 1
 
 
 @pytest.mark.parametrize(

@@ -34,3 +34,12 @@ def test_a_folder_of_photos_is_refused(tmp_path):
     cv2.imwrite(str(tmp_path / "photo.JPG"), flat(200))
     with pytest.raises(InputError, match="a photo is not a raw frame"):
         ReplayCamera(tmp_path, QUICK)
+
+
+def test_a_sequence_of_the_empty_platen_shows_no_document(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), flat(200))
+    with closing(ReplayCamera(tmp_path, QUICK)) as camera:
+        for level in (200, 8, 200):
+            while camera.latest(10).pixels[0, 0] != level:
+                pass
+            assert camera.sequence().reference.pixels[0, 0] == level

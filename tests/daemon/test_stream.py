@@ -81,9 +81,9 @@ def test_each_placement_gives_one_capture(kiosk, listener):
     with kiosk(capture={"automatic": True, "still_s": 0.2}, replay={"fps": 20, "hold_s": 0.8, "gap_s": 0.3}):
         wait_for(lambda: len(listener.json("event", event="removed")) >= 3)
         wait_for(lambda: len(listener.json("capture/result")) >= 3)
-    events = [(each["event"], each.get("placement_id")) for each in listener.json("event")][:6]
+    events = [(each["event"], each.get("placement_id")) for each in listener.json("event")][:9]
     placements = [result["placement_id"] for result in listener.json("capture/result")]
-    assert events == [(name, each) for each in placements[:3] for name in ("placed", "removed")]
+    assert events == [(name, each) for each in placements[:3] for name in ("placed", "exposed", "removed")]
     assert len(set(placements)) == len(placements)
 
 
@@ -138,3 +138,12 @@ def test_real_frames_reach_mosquitto_sub_cleaned(tmp_path, broker, outside_data)
     # The network removes more, since under film the darkest pixel keeps some glare. The fish must stay.
     fish = darkest > 150
     assert cleaned[fish].mean() > 0.75 * darkest[fish].mean()
+
+
+def test_a_stack_of_like_invoices_gives_a_capture_each(tmp_path, broker, listener, outside_data):
+    tables = {"capture": {"automatic": True}, "replay": {"hold_s": 2, "gap_s": 0}, "frames": {"max_fps": 0}}
+    with Kiosk(tmp_path, broker.url, outside_data / "cases/kiosk/stack", **tables):
+        listener.wait_json("capture/result", sequence=4)
+    results = listener.json("capture/result")[:4]
+    assert len({each["placement_id"] for each in results}) == 4
+    assert len({decode(image)[0].tobytes() for image in listener.payloads("capture/image")[:4]}) == 4

@@ -60,17 +60,16 @@ class ReplayCamera:
         self._dropped += newest - self._frame_id - 1
         self._frame_id = newest
         self._advance(self._exposure_end(newest))
-        pixels = self._live.pixels
-        if self._in_gap:
-            black = self.sensor.black_level
-            pixels = np.full_like(pixels, black + PLATEN_LEVEL * (np.iinfo(pixels.dtype).max - black))
-        else:
-            pixels = pixels.copy()
-        return replace(self._live, pixels=pixels, frame_id=newest, exposed_at=self._exposure_end(newest))
+        frame = (
+            self._bare(self._live) if self._in_gap else replace(self._live, pixels=self._live.pixels.copy())
+        )
+        return replace(frame, frame_id=newest, exposed_at=self._exposure_end(newest))
 
     def sequence(self) -> FrameSequence:
-        """The document shown last, in a gap too, so that a command needs no timing."""
-        return self._sequence
+        """Of what the last live frame showed."""
+        if not self._in_gap:
+            return self._sequence
+        return replace(self._sequence, frames=(self._bare(self._live),), document_id=None, calibration=None)
 
     def set_paused(self, paused: bool) -> None:
         if self._paused and not paused:
@@ -82,6 +81,10 @@ class ReplayCamera:
 
     def close(self) -> None:
         self._reader.shutdown(cancel_futures=True)
+
+    def _bare(self, frame: Frame) -> Frame:
+        black, full_scale = self.sensor.black_level, np.iinfo(frame.pixels.dtype).max
+        return replace(frame, pixels=np.full_like(frame.pixels, black + PLATEN_LEVEL * (full_scale - black)))
 
     def _frames_so_far(self) -> int:
         return int((time.monotonic() - self._began) * self._config.fps)

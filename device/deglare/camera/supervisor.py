@@ -97,7 +97,7 @@ class Supervisor:
             process.wait(0 if hung else 1)
         process.kill()
         ended_well = process.wait() == 0
-        with suppress(LightsError):  # The next process reports it.
+        with suppress(LightsError, OSError):  # The next process reports it.
             gpio.switch_off(self._lights)
         if self.report.flowing or not (ended_well or self._explained):
             self._fail(_explain(hung or process.returncode == -signal.SIGALRM, process.returncode))

@@ -36,17 +36,29 @@ class CaptureConfig(Section):
         description="Seconds for which a document must lie still before it is captured.",
     )
     hand_wait_s: float = Field(
-        default=10.0,
+        default=1.0,
         ge=0,
         le=600,
-        description="Seconds to wait for a motionless hand to leave. After that the document is captured "
-        "as it is held, as a passport that will not lie open must be.",
+        description="Further seconds to wait for a resting hand to leave. After that the document is "
+        "captured as it is held, as a passport that will not lie open must be.",
     )
     motion_retakes: int = Field(
         default=2,
         ge=0,
         le=10,
         description="How often a sequence that movement spoiled is taken again before `retake` is published.",
+    )
+    transaction_idle_s: float = Field(
+        default=120.0,
+        gt=0,
+        le=86_400,
+        description="A transaction ends by itself after this many seconds without a document.",
+    )
+    transaction_max_s: float = Field(
+        default=900.0,
+        gt=0,
+        le=86_400,
+        description="A transaction ends by itself this many seconds after its last `begin`, however busy.",
     )
 
 

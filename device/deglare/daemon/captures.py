@@ -1,32 +1,30 @@
-"""From a placement or a command to a capture in the outbox."""
+"""Deciding when to expose a sequence, and whose it is. The capture worker does the rest."""
 
-import logging
-import uuid
-from datetime import datetime
+from collections.abc import Callable
+from functools import partial
 
 from deglare.camera.protocol import Camera
 from deglare.config.daemon import CaptureConfig
+from deglare.daemon.capture_worker import CaptureWorker
 from deglare.daemon.faults import Faults
+from deglare.daemon.job import Job
+from deglare.daemon.meanwhile import Meanwhile
 from deglare.daemon.model_loader import ModelLoader
 from deglare.daemon.status import Reporter
-from deglare.delivery.counter import CaptureCounter, reply_for
-from deglare.delivery.gate import refusal
-from deglare.delivery.outbox import Outbox
+from deglare.daemon.transactions import Transactions
 from deglare.delivery.send_queue import SendQueue
-from deglare.document.pipeline import process
-from deglare.document.result import Document, package
-from deglare.errors import CameraError, ModelError
-from deglare.frames import Frame
-from deglare.inference.protocol import clean
-from deglare.mqtt.capture_result import CaptureResult
+from deglare.errors import CameraError
+from deglare.frames import Frame, FrameSequence
+from deglare.mqtt.capture_result import Verdict
 from deglare.mqtt.messages import Event, Problem, Reply, now
 from deglare.placement.detector import PlacementDetector
+from deglare.placement.survey import Survey
 from deglare.sensor import Sensor
 
-log = logging.getLogger(__name__)
-
+MAX_JOBS = 3
+"""That the worker may have at once. Each holds a sequence, which is 30 MB on the usual rig."""
 CAMERA_TRIES = 3
-"""For one placement. Without a limit, a camera that fails every sequence would flash its lights for ever."""
+"""For one job. Without a limit, a camera that fails every sequence would flash its lights for ever."""
 
 
 class Captures:
@@ -35,111 +33,174 @@ class Captures:
         config: CaptureConfig,
         camera: Camera,
         model: ModelLoader,
-        outbox: Outbox,
-        counter: CaptureCounter,
+        worker: CaptureWorker,
+        meanwhile: Meanwhile,
+        transactions: Transactions,
         queue: SendQueue,
         faults: Faults,
         reporter: Reporter,
     ) -> None:
-        self._config, self._camera, self._model = config, camera, model
-        self._outbox, self._counter, self._queue, self._reporter = outbox, counter, queue, reporter
-        self._faults = faults
-        self._detector = PlacementDetector(config, camera.calibration)
+        self._config, self._camera, self._model, self._worker = config, camera, model, worker
+        self._transactions, self._queue, self._faults, self._reporter = transactions, queue, faults, reporter
+        self._new_detector = partial(PlacementDetector, config, run=meanwhile.run)
+        self._detector = self._new_detector(camera.calibration)
         self._placement_id: str | None = None
-        self._retakes = self._failures = 0
-        self.due = False
+        self._verdict: Verdict | None = None
+        """Of the present placement's last capture."""
+        self._waiting: list[Job] = []
+        """For a sequence. Each holds the best that it has so far, in case the document leaves first."""
+        self._working: list[Job] = []
+
+    @property
+    def has_room(self) -> bool:
+        return len(self._working) < MAX_JOBS
+
+    @property
+    def is_blocked(self) -> bool:
+        """No room will come until the outbox can be written."""
+        return not self.has_room and not self._worker.is_busy
 
     def watch(self, frame: Frame, sensor: Sensor) -> None:
-        if self._detector.calibration is not self._camera.calibration:
-            self._detector = PlacementDetector(self._config, self._camera.calibration)
-            self._end_placement()
-        for signal in self._detector.update(frame, sensor):
-            if signal == "removed":
-                self._end_placement()
-            elif signal == "placed":
-                self._placement_id = uuid.uuid4().hex
-                self._retakes = self._failures = 0
-                self._queue.event(Event(event="placed", placement_id=self._placement_id))
-                self._reporter.note(placement_id=self._placement_id)
-            else:
-                self.due = True
+        calibration = self._camera.calibration
+        if self._detector.calibration is not calibration:
+            self._detector = self._new_detector(calibration)
+        self._detector.update(frame, sensor)
+        self._follow_placement()
+        self._reporter.note(platen=self._detector.platen)
 
-    def take_if_due(self) -> None:
-        if not self.due:
+    def collect(self, paused: bool) -> None:
+        """Take back what the worker has finished with."""
+        for job in self._worker.finished():
+            self._working.remove(job)
+            if job.documents:
+                self._waiting.append(job)
+            elif job.placement_id == self._placement_id:
+                self._verdict = job.verdict or self._verdict
+        for job in list(self._waiting):
+            if job.placement_id != self._placement_id or (paused and job.answer):
+                self._give_up(job)
+        self._transactions.tend([job.transaction for job in (*self._waiting, *self._working)])
+
+    def next_due(self) -> Job | None:
+        """A job whose sequence should be taken now. A command does not wait for the scene to rest."""
+        self._ask_again()
+        ready = (job for job in self._waiting if job.answer or self._detector.is_settled)
+        return next(ready, None) if self.has_room else None
+
+    def take_for(self, command_id: str | None, answer: Callable[[Reply], None]) -> None:
+        job = Job(None, command_id=command_id, answer=answer, retakes_left=self._config.motion_retakes)
+        if sequence := self._expose(job):
+            survey = Survey(sequence)
+            job.placement_id = self._identify(job, survey)
+            self._accept(job, survey)
+
+    def take(self, job: Job) -> None:
+        if not (sequence := self._expose(job)):
             return
-        self.due = False
-        try:
-            document, time = self._expose_and_process()
-            if self._needs_retake(document, self._retakes):
-                self._retakes += 1
-                self._detector.retake()  # it asks again once the document lies still
-            else:
-                self._store(document, time, None)
-        except ModelError:
-            raise
-        except Exception as error:
-            self._report(error)
-            self._failures += 1
-            if isinstance(error, CameraError) and self._failures < CAMERA_TRIES:
-                self._detector.retake()
+        survey = Survey(sequence)
+        if not job.answer and self._detector.shows_movement(survey) and job.claim_retake():
+            self._detector.wait_anew()
+            return
+        placement_id = self._identify(job, survey)
+        if placement_id == job.placement_id and not job.only_if_new:
+            self._accept(job, survey)
+            return
+        self._give_up(job)
+        if first := next((each for each in self._waiting if each.placement_id == placement_id), None):
+            self._accept(first, survey)  # the document was swapped, and this is the new one's sequence
 
-    def take_for(self, command_id: str | None) -> Reply:
-        try:
-            document, time = self._expose_and_process()
-            retakes = 0
-            while self._needs_retake(document, retakes):
-                document, time = self._expose_and_process()
-                retakes += 1
-            return reply_for(self._store(document, time, command_id))
-        except ModelError:
-            raise
-        except CameraError as error:  # the camera reports its own faults
-            return refusal(command_id, "camera", str(error))
-        except Exception as error:
-            return refusal(command_id, "failed", self._report(error))
+    def give_up_all(self) -> None:
+        """At a stop, each job is published with what it has."""
+        self.collect(paused=True)
+        for job in list(self._waiting):
+            self._give_up(job)
 
-    def _needs_retake(self, document: Document, retakes: int) -> bool:
-        return "motion" in document.reasons and retakes < self._config.motion_retakes
+    def close(self) -> None:
+        for job in (*self._waiting, *self._working):
+            job.refuse("busy", "the kiosk is stopping")
 
-    def _expose_and_process(self) -> tuple[Document, datetime]:
-        self._reporter.note(state="capturing")
-        sequence = self._camera.sequence()
-        time = now()
-        if self._model.is_stale(sequence.sensor.model_kind):
-            self._model.load(sequence.sensor.model_kind)
-        return process(sequence, lambda image: clean(self._model.backend, image))[0], time
-
-    def _store(self, document: Document, time: datetime, command_id: str | None) -> CaptureResult:
-        image, result = package(
-            document,
-            capture_id=uuid.uuid4().hex,
-            sequence=self._counter.sequence + 1,
-            time=time,
-            model=self._model.backend.model,
-            placement_id=self._placement_id,
-            command_id=command_id,
-        )
-        self._outbox.put(result, image)
-        self._counter.record(result)
-        self._detector.captured(document.verdict)
-        self.due = False
-        self._reporter.note(sequence=result.sequence)
-        self._faults.report("capture", None)
-        log.info("Capture %d: %s", result.sequence, " ".join([result.verdict, *result.reasons]))
-        return result
-
-    def _report(self, error: Exception) -> str:
-        """One odd document must not stop the kiosk, which would start again and find it still lying there."""
-        message = str(error)
-        if not isinstance(error, CameraError):
-            log.error("A capture failed", exc_info=error)
-            message = f"{type(error).__name__}: {error}"
-        self._faults.report("capture", Problem(code="capture_failed", message=message))
-        return message
-
-    def _end_placement(self) -> None:
+    def _follow_placement(self) -> None:
+        placement = self._detector.placement
+        if (placement and placement.id) == self._placement_id:
+            return
         if self._placement_id:
             self._queue.event(Event(event="removed", placement_id=self._placement_id))
-        self._placement_id, self.due = None, False
+        self._placement_id, self._verdict = placement.id if placement else None, None
+        self._reporter.note(placement_id=self._placement_id)
         self._faults.report("capture", None)
-        self._reporter.note(placement_id=None)
+        for job in list(self._waiting):
+            self._give_up(job)
+        if placement:
+            self._queue.event(Event(event="placed", placement_id=placement.id))
+            if self._config.automatic:
+                self._hold(self._ask(owed=True), placement.reference.sequence, interrupted=True)
+
+    def _ask_again(self) -> None:
+        placement = self._detector.placement
+        if not (placement and self._config.automatic and self._detector.is_settled) or self._waiting:
+            return
+        if placement.moved and self._verdict == "retake":
+            self._ask()
+            placement.moved = False
+        elif placement.doubted:
+            self._ask(only_if_new=True)
+            placement.doubted = False
+
+    def _ask(self, owed: bool = False, only_if_new: bool = False) -> Job:
+        job = Job(self._placement_id, owed, only_if_new, retakes_left=self._config.motion_retakes)
+        self._waiting.append(job)
+        return job
+
+    def _expose(self, job: Job) -> FrameSequence | None:
+        self._reporter.note(state="capturing")
+        try:
+            return self._camera.sequence()
+        except CameraError as error:
+            if job.answer and not job.documents:  # the camera reports its own faults
+                job.refuse("camera", str(error))
+                return None
+            self._faults.report("capture", Problem(code="capture_failed", message=str(error)))
+            self._detector.wait_anew()
+            job.camera_failures += 1
+            if job.camera_failures >= CAMERA_TRIES:
+                job.interrupted = False  # its live frame is judged as it is
+                self._give_up(job)
+            return None
+
+    def _identify(self, job: Job, survey: Survey) -> str | None:
+        placement = self._detector.identify(survey, carefully=job.only_if_new)
+        self._follow_placement()
+        return placement.id if placement else None
+
+    def _accept(self, job: Job, survey: Survey) -> None:
+        """The sequence is this job's, and does for the placement's own too."""
+        for other in list(self._waiting):
+            if other is job or (other.placement_id == job.placement_id and not other.answer):
+                job.owed |= other.owed
+                self._waiting.remove(other)
+        if job.placement_id:
+            self._detector.keep(survey)
+            self._verdict = None
+        self._hold(job, survey.sequence, interrupted=False)
+        self._queue.event(Event(event="exposed", placement_id=job.placement_id))
+        self._submit(job)
+
+    def _hold(self, job: Job, sequence: FrameSequence, interrupted: bool) -> None:
+        job.sequence, job.interrupted, job.documents = sequence, interrupted, []
+        job.time, job.transaction = now(), self._transactions.use()
+
+    def _give_up(self, job: Job) -> None:
+        """It gets no further sequence."""
+        if job not in self._waiting:
+            return
+        self._waiting.remove(job)
+        job.retakes_left = 0
+        if job.sequence and not self.has_room:
+            job.without_image("motion")
+        if job.sequence or job.documents:
+            self._submit(job)
+
+    def _submit(self, job: Job) -> None:
+        job.model = self._model.backend.model
+        self._working.append(job)
+        self._worker.submit(job)

@@ -10,6 +10,10 @@ from deglare.frames import Frame, Grey
 from deglare.imaging.levels import to_grey
 from deglare.sensor import Sensor
 
+SPARING_FRAMES = 5
+"""While a capture is processed, a live frame is begun only this many of its own durations after the last."""
+LONGEST_SPARING_S = 0.2
+
 
 class Pace:
     """Picks frames so that they average `fps`, whatever the camera's own rate."""
@@ -32,14 +36,20 @@ class LiveStream:
     def __init__(self, max_fps: float, model: ModelLoader, encoder: Encoder) -> None:
         self._pace, self._model, self._encoder = Pace(max_fps), model, encoder
         self.in_flight: deque[tuple[Frame, Grey, float]] = deque()
+        self._submitted_at = self._usual_s = 0.0
+        self._sparing = False
 
-    def submit(self, frame: Frame, sensor: Sensor, calibration: Calibration | None) -> None:
-        """A frame that would not be published is not cleaned either."""
-        if not (self._encoder.is_connected and self._pace.takes(frame.exposed_at)):
+    def submit(self, frame: Frame, sensor: Sensor, calibration: Calibration | None, sparingly: bool) -> None:
+        """A frame that would not be published is not cleaned either. `sparingly` gives way to a capture."""
+        self._sparing = sparingly
+        gap_s = min(SPARING_FRAMES * self._usual_s, LONGEST_SPARING_S) if sparingly else 0
+        too_soon = time.monotonic() - self._submitted_at < gap_s
+        if too_soon or not (self._encoder.is_connected and self._pace.takes(frame.exposed_at)):
             self.drain()
             return
         raw = to_grey(frame.pixels, sensor, calibration)
-        self.in_flight.append((frame, raw, time.monotonic()))
+        self._submitted_at = time.monotonic()
+        self.in_flight.append((frame, raw, self._submitted_at))
         self._model.backend.submit(raw)
         if len(self.in_flight) >= self._model.backend.depth:
             self._collect()
@@ -52,4 +62,6 @@ class LiveStream:
         frame, raw, submitted_at = self.in_flight.popleft()
         image = self._model.backend.collect()
         model_s = time.monotonic() - submitted_at
+        if not self._sparing:
+            self._usual_s += 0.2 * (model_s - self._usual_s)
         self._encoder.offer(Cleaned(image, raw, frame.frame_id, frame.exposed_at, model_s))

@@ -1,56 +1,107 @@
 """The daemon's loop. Its thread alone uses the camera and the back end."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from deglare.camera.protocol import Camera
+from deglare.config.document import DocumentConfig
 from deglare.control.server import ControlServer
+from deglare.daemon.capture_worker import CaptureWorker
 from deglare.daemon.captures import Captures
 from deglare.daemon.commands import Commands
 from deglare.daemon.live import LiveStream
 from deglare.daemon.model_loader import ModelLoader
 from deglare.daemon.status import Reporter
 from deglare.daemon.supervision import Threads, Watchdog
+from deglare.daemon.warm_up import warm_up
+from deglare.frames import Frame
+from deglare.sensor import Sensor
 
 IDLE_WAIT_S = 0.05
 """How long a command can wait for the loop while the camera gives nothing."""
+BUSY_WAIT_S = 0.003
+"""How long the capture worker can wait for it."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Daemon:
     camera: Camera
     model: ModelLoader
     live: LiveStream
     captures: Captures
+    worker: CaptureWorker
     commands: Commands
     control: ControlServer | None
     reporter: Reporter
     threads: Threads
+    document_config: DocumentConfig
+    _watchdog: Watchdog = field(default_factory=Watchdog)
+    _warm: bool = False
 
     def run(self, stop: threading.Event) -> None:
-        watchdog = Watchdog()
         while not stop.is_set():
-            # A frame that is still on the GPU does not wait for the next one to push it out.
-            frame = self.camera.latest(0 if self.live.in_flight else IDLE_WAIT_S)
-            sensor = self.camera.sensor
-            if sensor and self.model.is_stale(sensor.model_kind):
-                self.live.drain()
-                self.model.load(sensor.model_kind)
-                continue  # the frame has grown old meanwhile
+            self._turn()
+        self._finish_processing()
+        self.captures.give_up_all()
+        self._finish_processing()
+        self.captures.collect(paused=True)
 
-            if frame and sensor and not self.commands.paused:
-                self.captures.watch(frame, sensor)
-                self.live.submit(frame, sensor, self.camera.calibration)
-            else:
-                self.live.drain()
+    def _turn(self) -> None:
+        """It takes at most one sequence, so the watchdog is fed between any two."""
+        # A frame that is still on the GPU does not wait for the next one to push it out.
+        wait_s = 0 if self.live.in_flight else BUSY_WAIT_S if self.worker.is_busy else IDLE_WAIT_S
+        frame, sensor = self.camera.latest(wait_s), self.camera.sensor
+        if sensor and self._prepare(sensor, frame):
+            return  # the frame has grown old meanwhile
+        if self.worker.needs_back_end:
+            self.live.drain()
+            self.worker.serve(self.model.backend)
 
-            if self.captures.due or self.commands.waiting:
-                self.live.drain()  # a capture needs the back end to itself
-                self.commands.serve(self.camera, self.captures)
-                self.captures.take_if_due()
-            if self.control:
-                self.control.serve_pending()
+        self.captures.collect(self.commands.paused)
+        if self.commands.serve(self.camera, self.captures):
+            self.live.drain()  # the frame is older than the command
+        elif not self.commands.paused:
+            self._look(frame, sensor)
+        if self.control:
+            self.control.serve_pending()
 
-            self.reporter.note_camera(self.camera.health(), frame, self.commands.paused)
-            self.threads.check()
-            watchdog.feed()
+        self.reporter.note_camera(self.camera.health(), frame, self.commands.paused, self.worker.is_busy)
+        self._supervise()
+
+    def _look(self, frame: Frame | None, sensor: Sensor | None) -> None:
+        if frame and sensor:
+            self.live.submit(frame, sensor, self.camera.calibration, sparingly=self.worker.is_busy)
+            self.captures.watch(frame, sensor)
+        else:
+            self.live.drain()
+        if job := self.captures.next_due():
+            self.live.drain()
+            self.captures.take(job)
+
+    def _prepare(self, sensor: Sensor, frame: Frame | None) -> bool:
+        """Load the model that is now wanted, or try it out. Says whether there was anything to do."""
+        if self.model.is_stale(sensor.model_kind):
+            self.camera.set_paused(True)  # the lights stay off while an engine is built
+            self._finish_processing()
+            self.reporter.note(platen=None)
+            self.model.load(sensor.model_kind)
+            self.camera.set_paused(self.commands.paused)
+            self._warm = False
+            return True
+        if frame and not self._warm:
+            self._finish_processing()
+            warm_up(self.model.backend, frame.pixels.shape, sensor, self.document_config)
+            self._warm = True
+            return True
+        return False
+
+    def _finish_processing(self) -> None:
+        self.live.drain()
+        while self.worker.is_busy:
+            self.worker.serve(self.model.backend, BUSY_WAIT_S)
+            self._supervise()
+
+    def _supervise(self) -> None:
+        self.threads.check()
+        self.worker.check()
+        self._watchdog.feed()

@@ -12,6 +12,7 @@ from deglare.camera.protocol import Camera
 from deglare.camera.replay import ReplayCamera
 from deglare.config import Config
 from deglare.control.server import ControlServer
+from deglare.daemon.capture_worker import CaptureWorker
 from deglare.daemon.captures import Captures
 from deglare.daemon.commands import Commands
 from deglare.daemon.encoder import Encoder
@@ -19,10 +20,13 @@ from deglare.daemon.faults import Faults
 from deglare.daemon.handlers import camera_handlers
 from deglare.daemon.live import LiveStream
 from deglare.daemon.loop import Daemon
+from deglare.daemon.meanwhile import Meanwhile
 from deglare.daemon.model_loader import ModelLoader
 from deglare.daemon.status import Meter, Reporter
+from deglare.daemon.store import Store
 from deglare.daemon.supervision import Threads, notify
 from deglare.daemon.thermometer import Thermometer
+from deglare.daemon.transactions import Transactions
 from deglare.delivery.counter import CaptureCounter
 from deglare.delivery.gate import CommandGate
 from deglare.delivery.outbox import Outbox
@@ -60,7 +64,8 @@ def run_daemon(config: Config, replay: Path | None, stop: threading.Event) -> No
 def _assemble(
     config: Config, replay: Path | None, queue: SendQueue, faults: Faults, stack: ExitStack
 ) -> Daemon:
-    device = config.device
+    device, threads = config.device, Threads()
+    stack.enter_context(threads.watching_all())
     folder = stack.enter_context(claim_outbox(config))
     control = _listen(device.control_socket, stack, optional=replay is not None)
 
@@ -74,7 +79,8 @@ def _assemble(
     reporter.note(sequence=counter.sequence)
     encoder = Encoder(config.frames, queue, faults, meter)
     gate = CommandGate(config.mqtt.max_commands_per_s, queue, counter.replies)
-    commands = Commands(gate, subscribers, encoder, folder / "paused")
+    transactions = Transactions(config.capture, folder / "transaction", counter, queue, reporter)
+    commands = Commands(gate, subscribers, encoder, transactions, folder / "paused")
     publisher = Publisher(
         config.mqtt, device.id, queue, faults.report, CaptureSender(outbox, queue), commands.receive
     )
@@ -82,7 +88,6 @@ def _assemble(
     camera = stack.enter_context(closing(_open_camera(config, replay)))
     camera.set_paused(True)  # the lights stay off while an engine is built
 
-    threads = Threads()
     stack.enter_context(threads.running("mqtt", publisher.run, publisher.stop))
     stack.callback(commands.close)
     stack.enter_context(threads.running("thermometer", thermometer.run, thermometer.stop))
@@ -97,12 +102,20 @@ def _assemble(
         log.warning("Still paused by an earlier command; send resume")
 
     live = LiveStream(config.frames.top_rate(config.mqtt.local), model, encoder)
-    captures = Captures(config.capture, camera, model, outbox, counter, queue, faults, reporter)
+    worker = CaptureWorker(config.document, Store(outbox, counter, faults, reporter), faults)
+    meanwhile = stack.enter_context(closing(Meanwhile(camera, model, live, worker)))
+    captures = Captures(
+        config.capture, camera, model, worker, meanwhile, transactions, queue, faults, reporter
+    )
+    stack.callback(captures.close)
+    stack.enter_context(threads.running("capture", worker.run, worker.stop))
     if control:
         control.handlers |= camera_handlers(camera, device.calibration_file)
         control.handlers["broker"] = lambda _: {"detail": round_trip(config.mqtt, device.id)}
         control.handlers["status"] = lambda _: reporter.status().model_dump(mode="json")
-    return Daemon(camera, model, live, captures, commands, control, reporter, threads)
+    return Daemon(
+        camera, model, live, captures, worker, commands, control, reporter, threads, config.document
+    )
 
 
 def _listen(path: Path, stack: ExitStack, optional: bool) -> ControlServer | None:

@@ -19,7 +19,7 @@ from deglare.mqtt.messages import Percentiles, Problem, Status
 
 EVERY_S = 1.0
 WINDOW_S = 5.0
-_URGENT = ("state", "sequence", "placement_id", "model")
+_URGENT = ("state", "sequence", "placement_id", "model", "platen", "transaction")
 _NO_FRAMES_AFTER_S = 2.0
 
 
@@ -74,16 +74,17 @@ class Reporter:
         self._camera = CameraHealth()
         self._began = time.monotonic()
         self._frame_at = -_NO_FRAMES_AFTER_S
-        self._changed = threading.Event()
+        self._changed, self._lock = threading.Event(), threading.Lock()
 
     def note(self, **fields: object) -> None:
-        """Set fields of `Status`."""
-        urgent = any(key in _URGENT and self._fields.get(key) != value for key, value in fields.items())
-        self._fields = self._fields | fields
+        """Set fields of `Status`, from any thread."""
+        with self._lock:
+            urgent = any(key in _URGENT and self._fields.get(key) != value for key, value in fields.items())
+            self._fields = self._fields | fields
         if urgent:
             self._changed.set()
 
-    def note_camera(self, health: CameraHealth, frame: Frame | None, paused: bool) -> None:
+    def note_camera(self, health: CameraHealth, frame: Frame | None, paused: bool, capturing: bool) -> None:
         self._camera = health
         self._faults.report(
             "camera", Problem(code=health.fault, message=health.message) if health.fault else None
@@ -95,7 +96,8 @@ class Reporter:
             )
         quiet = time.monotonic() - self._frame_at > _NO_FRAMES_AFTER_S
         waiting = quiet and (health.fault or "frame_size" not in self._fields)
-        self.note(state="paused" if paused else "waiting" if waiting else "running")
+        state = "paused" if paused else "waiting" if waiting else "capturing" if capturing else "running"
+        self.note(state=state, **({"platen": None} if paused or waiting else {}))
 
     def status(self) -> Status:
         temperatures = dict(self._thermometer.temperatures)
@@ -127,4 +129,4 @@ class Reporter:
             self._changed.wait(EVERY_S)
 
     def stop(self) -> None:
-        self.note(state="stopped")
+        self.note(state="stopped", platen=None)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
 
-from deglare.errors import MissingDependencyError
+from deglare.errors import DeglareError, MissingDependencyError
 
 LONGEST_BUILD_S = 3600
 """An engine build that takes longer has hung."""
@@ -91,6 +91,23 @@ class Threads:
 
     def __init__(self) -> None:
         self._running: list[threading.Thread] = []
+        self._deaths: list[threading.ExceptHookArgs] = []
+
+    @contextmanager
+    def watching_all(self) -> Iterator[None]:
+        """Also those that a part starts for itself, as the camera and the control socket do."""
+        report = threading.excepthook
+
+        def note(death: threading.ExceptHookArgs) -> None:
+            self._deaths.append(death)
+            if not isinstance(death.exc_value, DeglareError):
+                report(death)
+
+        threading.excepthook = note
+        try:
+            yield
+        finally:
+            threading.excepthook = report
 
     @contextmanager
     def running(self, name: str, run: Callable[[], None], stop: Callable[[], None]) -> Iterator[None]:
@@ -104,6 +121,10 @@ class Threads:
             thread.join(4)  # bounded: it may be stuck in a name look-up, or on a sensor's driver
 
     def check(self) -> None:
-        for thread in self._running:
-            if not thread.is_alive():
-                raise RuntimeError(f"the {thread.name} thread has died")
+        ended = [thread.name for thread in self._running if not thread.is_alive()]
+        for death in self._deaths:
+            if isinstance(death.exc_value, DeglareError):
+                raise death.exc_value
+            ended.append(death.thread.name if death.thread else "unnamed")
+        if ended:
+            raise RuntimeError(f"the {ended[0]} thread has died")

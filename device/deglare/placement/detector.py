@@ -1,131 +1,133 @@
-"""Watching live frames for the moment to capture: once for each document put down.
+"""Following what is on the platen, from one placement to the next.
 
-Each frame costs only a thumbnail. The platen is surveyed once each time that the scene comes to rest.
+Each live frame costs only a thumbnail. The print is compared once each time that the scene comes to rest.
 """
 
 import math
-from typing import Literal
-
-import cv2
-import numpy as np
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 
 from deglare.calibration import Calibration
 from deglare.config.daemon import CaptureConfig
-from deglare.frames import Floats, Frame
-from deglare.imaging.levels import platen_levels, to_grey
-from deglare.imaging.resample import shrink
-from deglare.mqtt.capture_result import Verdict
+from deglare.frames import Frame, FrameSequence
+from deglare.mqtt.messages import Platen
+from deglare.placement.comparison import Likeness
+from deglare.placement.stillness import Stillness
 from deglare.placement.survey import Survey
+from deglare.placement.thumbnail import Thumbnail
 from deglare.sensor import Sensor
 
-Signal = Literal["placed", "capture", "removed"]
-
-_LOOK_EVERY_S = 0.05
+_LOOK_EVERY_S = 0.04
 _GONE_S = 0.15
 """For so long a bare platen is a removal, even if the next document is already on its way."""
-_THUMBNAIL_WIDTH = 306
-_MOVED = 0.003
-"""The share of a thumbnail that may change in a still scene."""
+
+
+@dataclass(eq=False)
+class Placement:
+    """One document's stay on the platen."""
+
+    reference: Survey
+    """What later scenes are compared with: the last sequence that was captured, or else the first frame."""
+    known: Thumbnail
+    """A scene that is known to show this document."""
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    moved: bool = False
+    """It, or a hand on it, has come to rest elsewhere than in `reference`."""
+    doubted: bool = False
+    """Glare hides enough for this to be another copy of the form. A sequence would tell."""
 
 
 class PlacementDetector:
-    def __init__(self, config: CaptureConfig, calibration: Calibration | None = None) -> None:
-        self._config, self.calibration = config, calibration
-        self._looked_at = self._still_since = self._occupied_at = -math.inf
+    def __init__(
+        self,
+        config: CaptureConfig,
+        calibration: Calibration | None = None,
+        run: Callable[[Callable[[], Likeness]], Likeness] = lambda comparison: comparison(),
+    ) -> None:
+        """`run` carries out a comparison of two views, which takes as long as several frames."""
+        self.calibration, self._run = calibration, run
+        self.placement: Placement | None = None
+        self.platen: Platen | None = None
+        self._automatic, self._stillness = config.automatic, Stillness(config)
+        self._looked_at = self._occupied_at = -math.inf
         self._bare_looks = 0
-        self._still: Floats | None = None
-        """The scene when it last stopped changing."""
-        self._survey: Survey | None = None
-        """Of that scene."""
-        self._settled = False
-        """That scene has been dealt with."""
-        self._placed: tuple[Survey, Floats] | None = None
-        self._verdict: Verdict | None = None
-        """Of the placed document's last capture; None while it still needs one."""
-        self._forced: Verdict | None = None
-        """Of a capture made before the present scene was dealt with."""
+        self._in_view = False
 
-    def update(self, frame: Frame, sensor: Sensor) -> list[Signal]:
-        """Take a raw live frame, timed by its `exposed_at`. A page turn gives all three signals, in order."""
+    @property
+    def is_settled(self) -> bool:
+        """The placement's document is in view and at rest, so that a sequence is worth taking."""
+        return self._in_view and self._stillness.is_ready and self._stillness.is_examined
+
+    def update(self, frame: Frame, sensor: Sensor) -> None:
+        """Take a raw live frame, timed by its `exposed_at`."""
         now = frame.exposed_at
         if 0 <= now - self._looked_at < _LOOK_EVERY_S:
-            return []
+            return
         self._looked_at = now
-        view = _thumbnail(frame)
-        if self._still is None or _differ(self._still, view):
-            self._still, self._still_since = view, now
-            self._survey, self._settled, self._forced = None, False, None
-        if self._is_gone(view, now):
-            return self._remove()
-        still_s = now - self._still_since
-        if self._settled or still_s < self._config.still_s:
-            return []
+        scene = Thumbnail(frame, sensor, self.calibration)
+        self._stillness.update(scene, now)
+        if scene.is_bare:
+            self._bare_looks += 1
+            if self._bare_looks > 1 and now - self._occupied_at >= _GONE_S:
+                self.placement = None
+            self.platen, self._in_view = "empty", False
+            self._stillness.restart()
+            return
+        self._occupied_at, self._bare_looks = now, 0
+        if self._stillness.is_ready and not self._stillness.is_examined:
+            self._stillness.examined(scene)
+            dpi = self.calibration.dpi if self.calibration else None
+            self._examine(Survey(FrameSequence((frame,), sensor, dpi, None, self.calibration), scene))
+        self.platen = self._describe(self._stillness.scene)
 
-        if self._survey is None:
-            platen = platen_levels(frame, self.calibration)
-            self._survey = Survey(to_grey(frame.pixels, sensor, self.calibration), platen)
-        if self._survey.has_hand and still_s < self._config.still_s + self._config.hand_wait_s:
-            return []
-        self._settled = True
-        return self._place(self._survey, view) if self._survey.has_document else self._remove()
+    def identify(self, survey: Survey, carefully: bool) -> Placement | None:
+        """The placement that a sequence shows. It becomes the present one, and so may begin or end one.
 
-    def captured(self, verdict: Verdict) -> None:
-        """A capture, forced or not, was published. After `retake`, moving the page asks for another."""
-        if self._settled:
-            self._verdict = verdict
-        else:
-            self._forced = verdict
+        Unless `carefully`, a settled scene that only quivers, as a held page does, is not compared again.
+        """
+        certain = self.placement and not (carefully or self.placement.doubted) and self.is_settled
+        if certain and self._stillness.quivers and not self.shows_movement(survey):
+            return self.placement
+        return self._examine(survey)
 
-    def retake(self) -> None:
-        """The capture failed or was spoiled: ask for it again, once the scene has been still anew."""
-        self._still = self._verdict = None
+    def keep(self, survey: Survey) -> None:
+        """The sequence that was just identified is to be captured."""
+        if self.placement and self._in_view:
+            self.placement.reference, self.placement.known = survey, survey.thumbnail
+            self.placement.moved = self.placement.doubted = False
 
-    def _is_gone(self, view: Floats, now: float) -> bool:
-        darkest, middle, lightest = np.percentile(view[::3, ::3], (0.5, 50, 99.5))
-        if lightest > 1.5 * middle + 4 or darkest < 0.6 * middle - 4:
-            self._occupied_at, self._bare_looks = now, 0
-            return False
-        self._bare_looks += 1
-        if self._placed is None or self._bare_looks < 2 or now - self._occupied_at < _GONE_S:
-            return False
-        return _differ(self._placed[1], view) and middle < 0.5 * np.percentile(self._placed[1], 99.5)
+    def shows_movement(self, survey: Survey) -> bool:
+        """Whether the scene began to move between the last live frame and this sequence."""
+        return self._stillness.has_moved_to(survey.thumbnail)
 
-    def _place(self, survey: Survey, view: Floats) -> list[Signal]:
-        signals: list[Signal] = []
-        moved = self._placed is None or _differ(self._placed[1], view)
-        if self._placed is None or (moved and not survey.same_document(self._placed[0])):
-            signals = [*self._remove(), "placed"]
-        self._placed = (survey, view)
-        if self._forced:
-            self._verdict = self._forced
-        elif self._config.automatic and (self._verdict is None or (moved and self._verdict == "retake")):
-            self._verdict = "ok"  # until we hear otherwise
-            signals.append("capture")
-        return signals
+    def wait_anew(self) -> None:
+        """The scene is not settled until it has come to rest again."""
+        self._stillness.restart()
 
-    def _remove(self) -> list[Signal]:
-        was_placed, self._placed, self._verdict = self._placed, None, None
-        return ["removed"] if was_placed else []
+    def _examine(self, survey: Survey) -> Placement | None:
+        scene, placement = survey.thumbnail, self.placement
+        self._in_view = survey.has_document
+        if not self._in_view:
+            if not scene.has_hand:  # a hand can hide all of a card
+                self.placement = None
+            return None
+        if placement and (placement.doubted or not placement.known.matches(scene)):
+            # A sequence is taken unasked only with automatic capture.
+            likeness = self._run(partial(survey.likeness, placement.reference, final=not self._automatic))
+            placement.doubted = likeness == "glare"
+            placement = None if likeness == "different" else placement
+        if placement is None:
+            placement = self.placement = Placement(survey, scene)
+        placement.moved = self._stillness.differs(placement.reference.thumbnail, scene)
+        if not placement.doubted and not scene.has_hand:
+            placement.known = scene
+        return placement
 
-
-def _thumbnail(frame: Frame) -> Floats:
-    pixels: np.ndarray = frame.pixels
-    factor = 2 * max(pixels.shape[1] // (2 * _THUMBNAIL_WIDTH), 1)
-    while factor % 2 == 0 and factor > 1:  # halving is OpenCV's fastest path, and averages the four angles
-        height, width = (side // 2 for side in pixels.shape)
-        pixels = np.asarray(
-            cv2.resize(pixels[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
-        )
-        factor //= 2
-    return shrink(pixels, factor) * np.float32(255 / np.iinfo(frame.pixels.dtype).max)
-
-
-def _differ(before: Floats, after: Floats) -> bool:
-    """Whether more has changed than the exposure or the room's light."""
-    if before.shape != after.shape:
-        return True
-    some, others = before[::4, ::4], after[::4, ::4]
-    lit = (some >= np.percentile(some, 75)) & (np.maximum(some, others) < 230)
-    gain = float(np.median((others[lit] + 1) / (some[lit] + 1))) if lit.any() else 1.0
-    expected = np.minimum(before * np.float32(np.clip(gain, 0.5, 2)), 255)
-    return bool(np.mean(np.abs(after - expected) > 0.1 * np.maximum(after, expected) + 4) > _MOVED)
+    def _describe(self, resting: Thumbnail | None) -> Platen:
+        if resting is None:
+            return "moving"
+        if resting.has_hand:
+            return "hand"
+        return "empty" if self._stillness.is_examined and not self._in_view else "still"
