@@ -5,6 +5,7 @@ Like a kiosk of release 0.1, it knows no names.
 
 import hashlib
 import io
+import threading
 from uuid import uuid4
 
 from PIL import Image
@@ -29,12 +30,17 @@ def make_capture(sequence, image=b"", **fields):
 
 
 class ScriptedKiosk(Listener):
-    def __init__(self, url, device_id="k1", **settings):
+    def __init__(self, url, device_id="k1", repeats_status=False, **settings):
         super().__init__(url, device_id, [topics.COMMAND + "/#"], **settings)
         self.held = {}
         self.sequence = 0
         self.commands = []
         self.refusal = None
+        self.shows = {}
+        """The fields of the last status, which `repeats_status` sends until the kiosk is `silent`."""
+        self.silent = threading.Event()
+        if repeats_status:
+            threading.Thread(target=self._repeat_status, daemon=True).start()
         self.loses_ordered_captures = False
         self.client.will_set(topics.topic(device_id, topics.AVAILABILITY), topics.OFFLINE, 1, retain=True)
         self.client.on_subscribe = self._announce
@@ -43,7 +49,20 @@ class ScriptedKiosk(Listener):
     def publish(self, name, payload, retain=False):
         self.client.publish(topics.topic(self.device_id, name), payload, qos=1, retain=retain)
 
+    def _repeat_status(self):
+        while not self.silent.wait(0.3):
+            if self.subscribed.is_set():
+                self._send_status(self.shows)
+
+    def __exit__(self, *_):
+        self.silent.set()
+        super().__exit__()
+
     def status(self, **fields):
+        self.shows = fields
+        self._send_status(fields)
+
+    def _send_status(self, fields):
         status = Status(**{"state": "running", "sequence": self.sequence, "held": list(self.held), **fields})
         self.publish(topics.STATUS, status.model_dump_json(), retain=True)
 
@@ -83,5 +102,7 @@ class ScriptedKiosk(Listener):
         elif command.action == "capture":
             lose = [topics.CAPTURE_IMAGE] if self.loses_ordered_captures else []
             reply.sequence = self.take(lose, command_id=command.id)[1].sequence
+        elif command.action in ("pause", "resume"):
+            self.status(state="paused" if command.action == "pause" else "running")
         self.commands.append(command)
         self.publish(topics.REPLY, reply.model_dump_json())

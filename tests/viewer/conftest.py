@@ -5,11 +5,17 @@ from playwright.sync_api import expect, sync_playwright
 
 from deglare.config.mqtt import MqttConfig
 from deglare.viewer.web import serve_viewer
-from tests.client.conftest import scripted  # noqa: F401 (a fixture)
+from tests.client.scripted_kiosk import ScriptedKiosk
 from tests.support import require
 
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
 expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+def scripted(broker):
+    with ScriptedKiosk(broker.url, repeats_status=True) as scripted:
+        yield scripted
 
 
 @pytest.fixture

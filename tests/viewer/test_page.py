@@ -2,9 +2,7 @@
 
 import io
 import threading
-from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import count
 
 import numpy as np
 import pytest
@@ -12,40 +10,12 @@ from PIL import Image, ImageFilter
 from playwright.sync_api import expect
 
 from deglare.config.mqtt import MqttConfig
-from deglare.files.encoding import encode_jpeg
 from deglare.mqtt import topics
-from deglare.mqtt.messages import Event, now
-from deglare.mqtt.stamp import stamp
+from deglare.mqtt.messages import Event
 from deglare.viewer.web import serve_viewer
 from tests.client.scripted_kiosk import ScriptedKiosk, picture
 from tests.support.mosquitto import Mosquitto, wait_for
-
-SHAPE = (256, 320)
-
-
-@contextmanager
-def streaming(kiosk, scene):
-    """Publishes `scene`, which the test may change; its raw frame only once `preview` has been heard."""
-    stop = threading.Event()
-
-    def stream():
-        for number in count():
-            names = [topics.FRAME, topics.RAW_FRAME] if kiosk.heard("preview") else [topics.FRAME]
-            for name in names:
-                kiosk.publish(name, encode_jpeg(scene[name], stamp(number, now()), 90))
-            kiosk.status()
-            if stop.wait(0.2):
-                return
-
-    threading.Thread(target=stream).start()
-    try:
-        yield
-    finally:
-        stop.set()
-
-
-def flat_scene(raw, cleaned):
-    return {topics.RAW_FRAME: np.full(SHAPE, raw, np.uint8), topics.FRAME: np.full(SHAPE, cleaned, np.uint8)}
+from tests.viewer.scenes import PRINT, flat_scene, is_painted, streaming
 
 
 def colour_on_screen(locator, x, y):
@@ -99,18 +69,24 @@ def test_the_button_captures_and_unrecovered_regions_are_marked(page, viewer, sc
     assert scripted.heard("ack") == []  # the captures are still there for their real subscriber
 
 
-def test_the_aid_sees_blur_and_clipping(page, viewer, scripted):
-    print_ = np.random.default_rng(0).choice(np.uint8([30, 180]), (64, 80)).repeat(4, 0).repeat(4, 1)
-    scene = {topics.RAW_FRAME: np.full(SHAPE, 150, np.uint8), topics.FRAME: print_}
+def test_the_aid_leads_to_focus_and_tells_paper_from_glare(page, viewer, scripted):
+    def blurred(radius):
+        return np.asarray(Image.fromarray(PRINT).filter(ImageFilter.GaussianBlur(radius)))
+
+    scene, scores = {topics.RAW_FRAME: PRINT.copy(), topics.FRAME: blurred(2.5)}, ["–"]
+    scene[topics.RAW_FRAME][:64:2, ::2] = 255  # a glint, in one angle of the four
     with streaming(scripted, scene):
         page.goto(viewer)
         page.get_by_role("button", name="Focus and exposure").click()
-        expect(page.locator("#sharpness")).to_have_text("100%")
-        expect(page.locator("#exposure")).to_have_text("Well exposed: paper at 150 of 255, 0.0% clipped.")
-        scene[topics.FRAME] = np.asarray(Image.fromarray(print_).filter(ImageFilter.GaussianBlur(2)))
-        scene[topics.RAW_FRAME][:64] = 255
-        expect(page.locator("#exposure")).to_have_text("Too bright: paper at 255 of 255, 25.0% clipped.")
-        assert int(page.locator("#sharpness").inner_text().rstrip("%")) < 30
+        expect(page.locator("#exposure")).to_have_text("Well exposed: paper at 180 of 255, 6.3% clipped.")
+        assert [is_painted(page, "#clipped", top, top + 0.2) for top in (0, 0.3)] == [True, False]
+        for radius in (2.5, 1, 0):
+            scene[topics.FRAME] = blurred(radius)
+            expect(page.locator("#sharpness")).not_to_have_text(scores[-1])
+            scores.append(page.locator("#sharpness").inner_text())
+        assert int(scores[1]) + 5 < int(scores[2]) < 60 < int(scores[3])
+        scene[topics.RAW_FRAME] = np.where(PRINT > 100, 255, 60).astype(np.uint8)
+        expect(page.locator("#exposure")).to_contain_text("Too bright")
 
 
 def test_it_says_who_is_away_and_recovers(page, tmp_path):
@@ -121,25 +97,30 @@ def test_it_says_who_is_away_and_recovers(page, tmp_path):
         expect(notice).to_contain_text("The broker is away")
         with broker:
             expect(notice).to_contain_text("No kiosk yet")
-            with ScriptedKiosk(broker.url) as kiosk:
+            with ScriptedKiosk(broker.url, repeats_status=True) as kiosk:
                 kiosk.status(
                     fps=29.5, state="waiting", faults=[{"code": "camera", "message": "no camera found"}]
                 )
                 expect(notice).to_have_text("The camera gives no framesNo camera found")
                 expect(page.locator("#readings")).to_contain_text("29.5 fps")
-                kiosk.publish(topics.AVAILABILITY, topics.OFFLINE)
+                kiosk.silent.set()
+                wait_for(
+                    lambda: (
+                        kiosk.publish(topics.AVAILABILITY, topics.OFFLINE) or "offline" in notice.inner_text()
+                    )
+                )
                 expect(notice).to_contain_text("k1 is offline")
                 expect(page.locator("#readings")).not_to_contain_text("29.5")
                 expect(button).to_be_disabled()
         expect(notice).to_contain_text("The broker is away")
-        with broker, ScriptedKiosk(broker.url):
+        with broker, ScriptedKiosk(broker.url, repeats_status=True):
             expect(button).to_be_enabled()
     expect(notice).to_contain_text("The viewer has stopped")
 
 
 def test_each_kiosk_has_a_tab_and_its_text_stays_text(page, viewer, broker, scripted):
     markup = "<img src=x onerror=alert(1)>"
-    with ScriptedKiosk(broker.url, markup) as other:
+    with ScriptedKiosk(broker.url, markup, repeats_status=True) as other:
         scripted.status(temperatures={"gpu": 51.0, "camera": 44.0})
         page.goto(viewer)
         page.get_by_role("button", name="k1").click()

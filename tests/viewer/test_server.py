@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import tempfile
 import time
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
@@ -20,6 +21,7 @@ from deglare.viewer.pairing import PATIENCE, Pairing
 from deglare.viewer.web import serve_viewer
 from tests.client.scripted_kiosk import make_capture, picture
 from tests.support.mosquitto import Mosquitto, wait_for
+from tests.support.small_kiosk import noise
 
 
 def ask(url, method="GET", **headers):
@@ -36,7 +38,7 @@ def test_it_serves_only_its_own_page_and_by_its_own_name(viewer):
     assert ask(viewer, Host="localhost:9999").status == 200  # through an SSH tunnel
     assert ask(viewer, Host="localhost.example.com").status == 403
     assert ask(viewer + "capture?kiosk=k1", "POST").status == 403
-    for path in ("../server.py", "%2e%2e/server.py", "capture?kiosk=k1", "image?kiosk=k1&sha256=0"):
+    for path in ("../web.py", "%2e%2e/web.py", "capture?kiosk=k1", "image?kiosk=k1&sha256=0"):
         assert ask(viewer + path).status == 404
 
 
@@ -53,6 +55,14 @@ def test_what_needs_a_login_at_the_broker_needs_a_key_here(tmp_path):
                     assert ask(urlsplit(url)._replace(path=path).geturl()).status == 403
             finally:
                 view.terminate()
+
+
+def test_a_large_image_reaches_no_temporary_file(viewer, scripted, monkeypatch):
+    monkeypatch.setattr(tempfile, "TemporaryFile", None)
+    wait_for(lambda: json.load(ask(viewer + "state"))["kiosks"])
+    image, result = scripted.take(image=noise(0, side=2000))
+    wait_for(lambda: json.load(ask(viewer + "state"))["kiosks"][0]["captures"])
+    assert ask(f"{viewer}image?kiosk=k1&sha256={result.sha256}").read() == image
 
 
 def test_a_busy_port_is_named(viewer, broker):
@@ -98,6 +108,6 @@ def test_captures_are_few_and_are_forgotten():
     for sequence in range(20):
         image, result = make_capture(sequence)
         view.add_capture(ReceivedCapture("k1", result, image), now=sequence)
-    assert len(view.describe(True, 20)["captures"]) == kiosk_view.CAPTURES_SHOWN
+    assert len(view.describe(20)["captures"]) == kiosk_view.CAPTURES_SHOWN
     view.forget_old_captures(now=18.5 + kiosk_view.CAPTURES_KEPT_S)
-    assert view.describe(True, 20)["captures"] == [result]
+    assert view.describe(20)["captures"] == [result]

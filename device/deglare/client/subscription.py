@@ -74,6 +74,8 @@ class Subscription:
         self.config = config
         self.problem: str | None = f"not yet connected to {config.broker}"
         """Why no messages arrive; None while they do."""
+        self.refused = False
+        """Whether the problem is that the broker does not let us in."""
         self.closed = False
         self.denials = 0
         """How many commands the broker's access list has refused. Only MQTT 5 tells."""
@@ -151,6 +153,7 @@ class Subscription:
         return {client.subscribe([(each, 1) for each in batch])[1]: batch for batch in batches}
 
     def _connected(self, reason: ReasonCode) -> None:
+        self.refused = reason.is_failure
         if reason.is_failure:
             self._report(f"{self.config.broker} refused us ({reason})")
         else:

@@ -17,6 +17,7 @@ from typing import Literal
 from deglare.config.mqtt import OutboxConfig
 from deglare.delivery.ledger import Entry, read_ledger, write_ledger
 from deglare.delivery.send_queue import ReportFault, SendQueue
+from deglare.delivery.tally import Tally
 from deglare.files.atomic import PARTIAL, write_atomically
 from deglare.mqtt.capture_result import CaptureResult
 from deglare.mqtt.messages import Event, EventName
@@ -61,6 +62,7 @@ class Outbox:
         self._ledger_file, self._report_fault = ledger_file or folder / "ledger.json", report_fault
         self.lock = threading.RLock()
         self.ledger = read_ledger(self._ledger_file)
+        self.tally = Tally()
         self._held: dict[int, Held] = {}
         damaged = set()
         for path in sorted(folder.iterdir()):
@@ -97,6 +99,7 @@ class Outbox:
             while not self._stored(path, data):
                 self._evict()
             self._held[result.sequence] = Held(result, path, len(data), self._enter(result), due=[None])
+            self.tally.add(result)
             self.save()
         self._queue.wake()
 

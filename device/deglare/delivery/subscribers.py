@@ -85,6 +85,7 @@ class Subscribers:
                 "held": [held.result.sequence for held in self._owed(None)],
                 "subscribers": {name: self._account(name) for name in sorted(self._ledger.names)},
                 "losses": dict(self._ledger.losses),
+                **self._outbox.tally.readings(),
             }
 
     def _account(self, name: str) -> Account:

@@ -42,8 +42,8 @@ class _HungUpError(_NoAnswerError):
     pass
 
 
-class _RefusedError(BrokerError):
-    pass
+class RefusedError(BrokerError):
+    """The broker is there, and does not let us in."""
 
 
 class _Client(Client):
@@ -94,7 +94,7 @@ def connect(config: MqttConfig, client_id: str = "", will: tuple[str, bytes] | N
     except _VersionRefusedError:
         if config.protocol != "5":
             raise
-    except (_NoAnswerError, _RefusedError) as failure:
+    except (_NoAnswerError, RefusedError) as failure:
         if not _needs_older_version(config, client_id, will, failure):
             raise
     return connect(_older(config), client_id, will)
@@ -117,7 +117,7 @@ def _needs_older_version(
     # amqtt refuses only a bare CONNECT outright. Silence alone may be an outage, and is no reason
     # to spend a long connection without MQTT 5's packet limit and reason codes.
     elif client_id and config.protocol == "5" and isinstance(failure, _NoAnswerError):
-        with suppress(_RefusedError):
+        with suppress(RefusedError):
             try:
                 _connect(config, "", None).client.disconnect()
             except _VersionRefusedError:
@@ -126,7 +126,7 @@ def _needs_older_version(
         _connect(config, client_id, None).client.disconnect()
         try:  # once more, since the broker may only have been starting
             _connect(config, client_id, will).client.disconnect()
-        except (_NoAnswerError, _RefusedError):
+        except (_NoAnswerError, RefusedError):
             raise BrokerError(
                 f"the broker at {config.broker} takes the login, but refuses the kiosk's will; let it retain "
                 f"messages, and let this account write {will[0]}"
@@ -167,7 +167,7 @@ def _connect(config: MqttConfig, client_id: str, will: tuple[str, bytes] | None)
         cure = "check the name and password"
         if reason == "Client identifier not valid" or (reason == "Unspecified error" and not client_id):
             cure = "it may need a client id: set mqtt.client_id, or give --client-id"
-        raise _RefusedError(f"the broker at {config.broker} refused us ({reason}); {cure}")
+        raise RefusedError(f"the broker at {config.broker} refused us ({reason}); {cure}")
     limits = [getattr(announced, "MaximumPacketSize", None), config.max_packet_bytes]
     limits.append(aws_iot.MAX_PACKET_BYTES if config.is_aws_iot else None)
     shares = config.protocol == "5" and getattr(announced, "SharedSubscriptionAvailable", 1) == 1

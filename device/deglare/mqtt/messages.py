@@ -111,6 +111,17 @@ class Status(Message):
     """The named subscribers that the kiosk knows."""
     losses: dict[str, int] = {}
     """How many captures have been `expired`, `evicted` or `unacknowledged`, counted through restarts."""
+    verdicts: dict[str, int] = {}
+    """Captures since the start, by verdict."""
+    reasons: dict[str, int] = {}
+    """How often each reason for a retake has been given since the start."""
+    capture_ms: Percentiles | None = None
+    """From a capture's exposures until it is in the outbox, over the last 100."""
+    config_hash: str | None = None
+    """The same for kiosks whose settings differ only in their ids and logins."""
+    calibration_hash: str | None = None
+    """Null on a kiosk that has not been calibrated."""
+    calibrated_at: datetime | None = None
 
 
 class Event(Message):

@@ -13,7 +13,8 @@ from deglare.client.subscription import CAPTURE_TOPICS, Subscription
 from deglare.config.mqtt import MqttConfig
 from deglare.errors import BrokerError, ConfigError
 from deglare.mqtt import topics
-from deglare.mqtt.messages import Command
+from deglare.mqtt.connection import RefusedError
+from deglare.mqtt.messages import Action, Command
 from deglare.viewer.kiosk_view import KioskView
 from deglare.viewer.pairing import Pair, Pairing
 
@@ -43,6 +44,7 @@ class Fleet:
                     opened = True
                 except (BrokerError, ConfigError) as error:
                     self._subscription.problem = str(error)
+                    self._subscription.refused = isinstance(error, RefusedError)
             self._tidy()
             stop.wait(1.0)
         self._subscription.close()
@@ -51,11 +53,11 @@ class Fleet:
         now = time.monotonic()
         with self._changed:
             kiosks = [
-                {"id": device_id, **view.describe(device_id in self._inbox.online, now)}
-                for device_id, view in sorted(self._kiosks.items())
+                {"id": device_id, **view.describe(now)} for device_id, view in sorted(self._kiosks.items())
             ]
+        broker = self._subscription
         return {
-            "broker": {"url": self._subscription.config.broker, "problem": self._subscription.problem},
+            "broker": {"url": broker.config.broker, "problem": broker.problem, "refused": broker.refused},
             "kiosks": kiosks,
         }
 
@@ -81,9 +83,10 @@ class Fleet:
             fresh = self._changed.wait_for(lambda: live.newest and live.newest.name != shown, FRAME_WAIT_S)
             return live.newest if fresh else None
 
-    def capture(self, device_id: str) -> str | None:
-        """Have a kiosk capture. Returns what went wrong, if anything."""
-        if device_id not in self._inbox.online:
+    def command(self, device_id: str, action: Action) -> str | None:
+        """Give a kiosk a command. Returns what went wrong, if anything."""
+        view = self._kiosks.get(device_id)
+        if not view or view.presence.word(time.monotonic()) == "offline":
             return "the kiosk is offline"
         try:
             reply = request(
@@ -91,7 +94,7 @@ class Fleet:
                 self._inbox,
                 self._changed,
                 device_id,
-                Command(id=uuid4().hex, action="capture"),
+                Command(id=uuid4().hex, action=action),
                 REPLY_WAIT_S,
             )
         except BrokerError as error:
@@ -113,6 +116,8 @@ class Fleet:
 
     def _wake(self) -> None:
         with self._changed:
+            for view in self._kiosks.values() if self._subscription.problem else ():
+                view.presence.doubt()
             self._changed.notify_all()
 
     def _receive(self, device_id: str, name: str, payload: bytes, retained: bool) -> None:
@@ -128,8 +133,8 @@ class Fleet:
                 self._inbox.receive(device_id, name, payload, now, retained)
             if name in (topics.STATUS, topics.AVAILABILITY) and not payload:  # its owner has retired it
                 del self._kiosks[device_id]
-            elif name == topics.STATUS:
-                view.add_status(payload, now)
+            elif name in (topics.STATUS, topics.AVAILABILITY):
+                view.presence.add(name, payload, retained, now)
             while capture := self._inbox.next_capture(now):
                 view.add_capture(capture, now)
                 self._inbox.finish(capture, now)

@@ -3,22 +3,18 @@
 from collections import deque
 from typing import Any
 
+from deglare.client.presence import Presence
 from deglare.client.received import ReceivedCapture
-from deglare.mqtt.messages import Event, Status
+from deglare.mqtt.messages import Event
 from deglare.viewer.pairing import Pairing
 
 CAPTURES_SHOWN = 8
 CAPTURES_KEPT_S = 15 * 60
 """A viewer that is left running must not become an archive of identity papers."""
-SILENT_AFTER_S = 10.0
-
-
-class _AnyStatus(Status):
-    state: str  # type: ignore[assignment]  # a later release may have more
 
 
 class _AnyEvent(Event):
-    event: str  # type: ignore[assignment]
+    event: str  # type: ignore[assignment]  # a later release may have more
 
 
 class KioskView:
@@ -27,13 +23,9 @@ class KioskView:
         """None unless a page is showing this kiosk."""
         self.watched_at = 0.0
         self.previewed_at = 0.0
-        self._status: Status | None = None
-        self._status_at = 0.0
+        self.presence = Presence()
         self._events: deque[Event] = deque(maxlen=6)
         self._captures: deque[tuple[float, ReceivedCapture]] = deque(maxlen=CAPTURES_SHOWN)
-
-    def add_status(self, payload: bytes, now: float) -> None:
-        self._status, self._status_at = _AnyStatus.model_validate_json(payload), now
 
     def add_event(self, payload: bytes) -> None:
         self._events.appendleft(_AnyEvent.model_validate_json(payload))
@@ -48,11 +40,10 @@ class KioskView:
     def find_capture(self, sha256: str) -> ReceivedCapture | None:
         return next((each for _, each in self._captures if each.result.sha256 == sha256), None)
 
-    def describe(self, online: bool, now: float) -> dict[str, Any]:
-        silent = now - self._status_at > SILENT_AFTER_S
+    def describe(self, now: float) -> dict[str, Any]:
         return {
-            "presence": "offline" if not online else "silent" if silent else "online",
-            "status": self._status,
+            "presence": self.presence.word(now),
+            "status": self.presence.status,
             "events": list(self._events),
             "captures": [capture.result for _, capture in self._captures],
         }

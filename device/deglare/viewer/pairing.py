@@ -1,8 +1,12 @@
 """Matches each cleaned frame with the raw frame of the same exposure, for the slider."""
 
+import io
+import json
 from collections import deque
 from dataclasses import dataclass, field
 from uuid import uuid4
+
+from PIL import Image
 
 from deglare.mqtt.stamp import read_stamp
 
@@ -16,6 +20,14 @@ class Pair:
     raw: bytes
     """Empty while the kiosk sends no raw frames."""
     name: str = field(default_factory=lambda: uuid4().hex)
+
+    @property
+    def exposure(self) -> str:
+        """What the kiosk measured on the raw frame, as one line of JSON; `null` if nothing."""
+        if not self.raw:
+            return "null"
+        with Image.open(io.BytesIO(self.raw), formats=["JPEG"]) as header:
+            return json.dumps(json.loads(header.info["comment"]).get("exposure"))
 
 
 class Pairing:

@@ -1,23 +1,23 @@
 """Serves the page, on loopback, to this machine's browser and to no other web site."""
 
+import logging
 import secrets
+import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from importlib.resources import files
-from urllib.parse import parse_qsl
+from contextlib import contextmanager
+from typing import Any
 
+from flask import Flask, Response, abort, request
 from pydantic_core import to_json
+from waitress import wasyncore
+from waitress.server import create_server
 
 from deglare.config.mqtt import MqttConfig
 from deglare.errors import InputError
 from deglare.mqtt.connection import make_client
 from deglare.viewer.fleet import Fleet
 
-PAGE = {file.name: file for file in files("deglare.viewer").joinpath("page").iterdir()}
-MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 HEADERS = {
     "Cache-Control": "no-store",  # or the browser would write the images to its disk
@@ -28,90 +28,75 @@ HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
+THREADS = 16
+"""Each open page keeps one waiting for the next frame."""
+NEVER_SPILL_BYTES = 1 << 30
+"""Waitress moves a larger response to a temporary file, and no image may reach a disk."""
 
 
-class _Server(ThreadingHTTPServer):
-    fleet: Fleet
-    stop: threading.Event
-    root: str
-    """The path that every address starts with."""
+def _refusal(root: str) -> str | None:
+    # Another site can point a name of its own at 127.0.0.1. The port may be an SSH tunnel's.
+    if request.headers.get("Host", "").partition(":")[0] not in LOOPBACK_NAMES:
+        return "Open the viewer as 127.0.0.1 or localhost."
+    if not secrets.compare_digest(request.path[: len(root)].encode(), root.encode()):
+        return "Open the whole address that `deglare view` printed. It changes at each start."
+    # A link may lead here from anywhere, but all else is for the page alone.
+    foreign = request.path != root and request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
+    # Browsers let no other site set a header unless we agree, so this guards old ones too.
+    if foreign or (request.method == "POST" and "X-Deglare-Viewer" not in request.headers):
+        return "Only the viewer's own page may ask for this."
+    return None
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    timeout = 60
+def _json(value: object) -> Response:
+    return Response(to_json(value, inf_nan_mode="null"), mimetype="application/json")
 
-    def handle(self) -> None:
-        with suppress(ConnectionError):  # a closed tab
-            super().handle()
 
-    def log_message(self, format: str, *args: object) -> None:
-        """Addresses hold the key."""
+def make_app(fleet: Fleet, root: str) -> Flask:
+    """`root` is the path that every address starts with."""
+    app = Flask(__name__, static_folder="page", static_url_path=root.rstrip("/"))
 
-    def do_GET(self) -> None:
-        path, _, query = self.path.partition("?")
-        route, arguments = path[len(self.server.root) :] or "index.html", dict(parse_qsl(query))
-        if self.server.stop.is_set():  # a connection that was kept open outlives the listener
-            self.close_connection = True
-        elif refusal := self._refusal(path, route):
-            self.close_connection = True  # its body, if any, is unread
-            self._send(HTTPStatus.FORBIDDEN, refusal.encode())
-        else:
-            self._answer(f"{self.command} {route}", arguments)
+    @app.before_request
+    def guard() -> Response | None:
+        return Response(refusal, 403, mimetype="text/plain") if (refusal := _refusal(root)) else None
 
-    do_POST = do_GET
+    @app.after_request
+    def add_headers(response: Response) -> Response:
+        response.headers.update(HEADERS)
+        if request.path.endswith(".js") and response.status_code == 200:
+            response.mimetype = "text/javascript"  # Windows' registry can say otherwise
+        return response
 
-    def _refusal(self, path: str, route: str) -> str | None:
-        # Another site can point a name of its own at 127.0.0.1. The port may be an SSH tunnel's.
-        if self.headers.get("Host", "").partition(":")[0] not in LOOPBACK_NAMES:
-            return "Open the viewer as 127.0.0.1 or localhost."
-        root = self.server.root
-        if not secrets.compare_digest(path[: len(root)].encode(), root.encode()):
-            return "Open the whole address that `deglare view` printed. It changes at each start."
-        # A link may lead here from anywhere, but all else is for the page alone.
-        foreign = route != "index.html" and self.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
-        # Browsers let no other site set a header unless we agree, so this guards old ones too.
-        if foreign or (self.command == "POST" and "X-Deglare-Viewer" not in self.headers):
-            return "Only the viewer's own page may ask for this."
-        return None
+    @app.get(root)
+    def index() -> Response:
+        return app.send_static_file("index.html")
 
-    def _answer(self, request: str, arguments: dict[str, str]) -> None:
-        fleet, kiosk = self.server.fleet, arguments.get("kiosk", "")
-        if request == "GET state":
-            self._send_json(fleet.describe())
-        elif request == "POST capture":
-            self._send_json({"problem": fleet.capture(kiosk)})
-        elif request == "GET frame":
-            self._send_frame(kiosk, arguments.get("shown", ""))
-        elif request == "GET image" and (capture := fleet.find_capture(kiosk, arguments.get("sha256", ""))):
-            self._send(HTTPStatus.OK, capture.image or b"", capture.media_type)
-        elif file := PAGE.get(request.removeprefix("GET ")):
-            self._send(HTTPStatus.OK, file.read_bytes(), MEDIA_TYPES[file.name.rpartition(".")[2]])
-        else:
-            self._send(HTTPStatus.NOT_FOUND, b"Not found.")
+    @app.get(root + "state")
+    def state() -> Response:
+        return _json(fleet.describe())
 
-    def _send_frame(self, kiosk: str, shown: str) -> None:
+    @app.post(root + "<any(capture, pause, resume):action>")
+    def command(action: Any) -> Response:
+        return _json({"problem": fleet.command(request.args["kiosk"], action)})
+
+    @app.get(root + "frame")
+    def frame() -> Response:
         """One answer holds both JPEGs, so that they are drawn together."""
-        if pair := self.server.fleet.next_frame(kiosk, shown):
-            headers = {"X-Frame": pair.name, "X-Cleaned-Bytes": str(len(pair.cleaned))}
-            self._send(HTTPStatus.OK, pair.cleaned + pair.raw, "application/octet-stream", headers)
-        else:
-            self._send(HTTPStatus.NO_CONTENT, b"")
+        if not (pair := fleet.next_frame(request.args["kiosk"], request.args.get("shown", ""))):
+            return Response(status=204)
+        split = str(len(pair.cleaned))
+        headers = {"X-Frame": pair.name, "X-Cleaned-Bytes": split, "X-Exposure": pair.exposure}
+        return Response(pair.cleaned + pair.raw, headers=headers, mimetype="application/octet-stream")
 
-    def _send_json(self, value: object) -> None:
-        self._send(HTTPStatus.OK, to_json(value, inf_nan_mode="null"), "application/json")
+    @app.get(root + "image")
+    def image() -> Response:
+        capture = fleet.find_capture(request.args["kiosk"], request.args["sha256"]) or abort(404)
+        # Its name goes with the bytes, and says which kiosk they are from.
+        name = f"{capture.stem}.ocr.{'png' if capture.media_type == 'image/png' else 'jpg'}"
+        headers = {"Content-Disposition": f"inline; filename={name}"}
+        return Response(capture.image, headers=headers, mimetype=capture.media_type)
 
-    def _send(
-        self, status: int, body: bytes, media_type: str = "text/plain", more: dict[str, str] | None = None
-    ) -> None:
-        self.send_response(status)
-        about = {"Content-Type": media_type, "Content-Length": str(len(body))}
-        for name, value in {**HEADERS, **about, **(more or {})}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
+    return app
 
 
 @contextmanager
@@ -122,20 +107,29 @@ def serve_viewer(config: MqttConfig, port: int, device_id: str | None = None) ->
     """
     make_client(config)  # an unreadable password or certificate is an error now, not an outage
     try:
-        server = _Server(("127.0.0.1", port), _Handler)
+        listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise InputError(
             f"cannot serve on port {port}: {error.strerror}; choose another with --port"
         ) from error
     # Every user of this machine can reach loopback, so what needs a login at the broker needs a key here.
-    server.root = f"/{secrets.token_urlsafe(16)}/" if config.username or config.cert_file else "/"
-    server.fleet = Fleet(config, device_id)
-    server.stop = threading.Event()
-    threading.Thread(target=server.fleet.run, args=[server.stop], daemon=True).start()
-    threading.Thread(target=server.serve_forever, args=[0.2], daemon=True).start()
+    root = f"/{secrets.token_urlsafe(16)}/" if config.username or config.cert_file else "/"
+    fleet, stop = Fleet(config, device_id), threading.Event()
+    logging.getLogger("waitress").setLevel(logging.CRITICAL)  # its lines hold addresses, and so the key
+    channels: dict[int, Any] = {}
+    server: Any = create_server(
+        make_app(fleet, root),
+        channels,
+        sockets=[listener],
+        threads=THREADS,
+        outbuf_overflow=NEVER_SPILL_BYTES,
+        max_request_body_size=1024,
+    )
+    threading.Thread(target=fleet.run, args=[stop], daemon=True).start()
+    threading.Thread(target=server.run, daemon=True).start()
     try:
-        yield f"http://127.0.0.1:{server.server_port}{server.root}"
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}{root}"
     finally:
-        server.stop.set()
-        server.shutdown()
-        server.server_close()
+        stop.set()
+        server.task_dispatcher.shutdown()
+        server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))

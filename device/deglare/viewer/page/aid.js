@@ -2,99 +2,111 @@
 
 import { byId, setText } from "./dom.js";
 
-const CLIPPED = 250; // JPEG smears a true 255 a little
 const EVERY_MS = 200;
+const SPAN = 4; // pixels over which an edge is measured
+const EDGE = 24; // grey levels; less is noise
+const TOO_BRIGHT = 240;
+const TOO_DARK = 60;
 
 const scratch = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
 let pointer = [0.5, 0.5];
 let sharpest = 0;
 let measuredAt = 0;
 
-function pixelsOf(bitmap) {
-  Object.assign(scratch.canvas, { width: bitmap.width, height: bitmap.height });
-  scratch.drawImage(bitmap, 0, 0);
-  return scratch.getImageData(0, 0, bitmap.width, bitmap.height);
+function middleOf(bitmap) {
+  const [width, height] = [bitmap.width >> 1, bitmap.height >> 1];
+  Object.assign(scratch.canvas, { width, height });
+  scratch.drawImage(bitmap, -(width >> 1), -(height >> 1));
+  return scratch.getImageData(0, 0, width, height);
 }
 
-/** Gradient energy in the middle of the picture, over its brightness so that exposure does not count. */
+/** 100 if edges rise within one pixel, and 0 if they take SPAN or more. Null without any edges. */
 function sharpness({ data, width, height }) {
-  let energy = 0;
-  let light = 1;
-  for (let y = height >> 2; y < height * 0.75; y++) {
-    for (let x = width >> 2; x < width * 0.75; x++) {
-      const at = (y * width + x) * 4;
-      energy += (data[at + 4] - data[at]) ** 2 + (data[at + width * 4] - data[at]) ** 2;
-      light += data[at] ** 2;
+  let [steepest, whole, edges] = [0, 0, 0];
+  for (const step of [4, 4 * width]) {
+    for (let y = 0; y < height - SPAN; y += 2) {
+      for (let x = 0; x < width - SPAN; x++) {
+        const at = (y * width + x) * 4;
+        const rise = Math.abs(data[at + SPAN * step] - data[at]);
+        if (rise < EDGE) continue;
+        let [most, path] = [0, 0];
+        for (let n = 0; n < SPAN; n++) {
+          const change = Math.abs(data[at + (n + 1) * step] - data[at + n * step]);
+          most = Math.max(most, change);
+          path += change;
+        }
+        steepest += most * rise;
+        whole += path * rise;
+        edges++;
+      }
     }
   }
-  return energy / light;
+  return edges < 50 ? null : Math.round((100 * (SPAN * (steepest / whole) - 1)) / (SPAN - 1));
 }
 
-function showFocus(cleaned) {
-  const now = sharpness(pixelsOf(cleaned));
-  sharpest = Math.max(sharpest, now);
-  const share = sharpest ? now / sharpest : 0;
-  setText(byId("sharpness"), `${Math.round(share * 100)}%`);
-  byId("sharpness-meter").value = share;
+function showSharpness(now) {
+  sharpest = Math.max(sharpest, now ?? 0);
+  setText(byId("sharpness"), `${now ?? "–"}`);
+  setText(byId("sharpest"), sharpest ? `best so far ${sharpest}` : "");
+  byId("sharpness-meter").value = now ?? 0;
+}
 
+function showLoupe(cleaned) {
   const loupe = byId("loupe");
   const left = Math.round(pointer[0] * (cleaned.width - loupe.width));
   const top = Math.round(pointer[1] * (cleaned.height - loupe.height));
   loupe.getContext("2d").drawImage(cleaned, -left, -top);
 }
 
-/** Counts each grey level, and turns `image` into a mask of its clipped pixels. */
-function countAndMask({ data }) {
-  const counts = new Uint32Array(256);
-  for (let at = 0; at < data.length; at += 4) {
-    const level = data[at];
-    counts[level]++;
-    data[at] = 255;
-    data[at + 1] = data[at + 2] = 60;
-    data[at + 3] = level >= CLIPPED ? 220 : 0;
-  }
-  return counts;
-}
-
 function drawHistogram(counts) {
   const canvas = byId("histogram");
   const pen = canvas.getContext("2d");
-  const tallest = Math.max(...counts);
-  pen.clearRect(0, 0, canvas.width, canvas.height);
-  counts.forEach((count, level) => {
-    pen.fillStyle = level >= CLIPPED ? "#ff6b6b" : "#9fb2c4";
-    pen.fillRect(level, canvas.height, 1, -canvas.height * Math.sqrt(count / tallest));
+  const [tallest, width] = [Math.max(...counts), canvas.width / counts.length];
+  pen.reset();
+  counts.forEach((count, bin) => {
+    pen.fillStyle = bin === counts.length - 1 ? "#ff6b6b" : "#9fb2c4";
+    pen.fillRect(bin * width, canvas.height, width, -canvas.height * Math.sqrt(count / tallest));
   });
 }
 
-function showExposure(raw) {
-  const image = pixelsOf(raw);
-  const counts = countAndMask(image);
-  Object.assign(byId("clipped"), { width: raw.width, height: raw.height });
+function drawMask(base64) {
+  const { width, height } = byId("clipped");
+  const [bits, image] = [atob(base64), new ImageData(width, height)];
+  for (let at = 0; at < width * height; at++) {
+    if (bits.charCodeAt(at >> 3) & (128 >> (at & 7))) image.data.set([255, 60, 60, 200], 4 * at);
+  }
   byId("clipped").getContext("2d").putImageData(image, 0, 0);
-  drawHistogram(counts);
+}
 
-  const total = raw.width * raw.height;
-  const clipped = counts.slice(CLIPPED).reduce((sum, count) => sum + count) / total;
-  let paper = 255; // a card may fill under a tenth of the frame
-  for (let brighter = counts[paper]; brighter < total * 0.05; brighter += counts[paper]) paper--;
-  const advice = clipped > 0.05 ? "Too bright" : paper < 60 ? "Too dark, or empty" : "Well exposed";
+/** The kiosk measures these on the whole mosaic, where a glint may clip one angle of the four. */
+function showExposure({ paper, clipped, histogram, mask }) {
+  drawHistogram(histogram);
+  drawMask(mask);
+  const advice = paper > TOO_BRIGHT ? "Too bright" : paper < TOO_DARK ? "Too dark, or empty" : "Well exposed";
   setText(byId("exposure"), `${advice}: paper at ${paper} of 255, ${(clipped * 100).toFixed(1)}% clipped.`);
 }
 
-export function measure(cleaned, raw) {
+export function measure(cleaned, exposure) {
   if (byId("aid").hidden || performance.now() - measuredAt < EVERY_MS) return;
-  showFocus(cleaned);
-  if (raw) showExposure(raw);
+  showLoupe(cleaned);
+  showSharpness(sharpness(middleOf(cleaned)));
+  if (exposure) showExposure(exposure);
   else setText(byId("exposure"), "Exposure is judged on raw frames, and none are coming.");
   measuredAt = performance.now();
+}
+
+export function clearAid() {
+  for (const id of ["loupe", "histogram", "clipped"]) byId(id).getContext("2d").reset();
+  sharpest = 0;
+  showSharpness(null);
+  setText(byId("exposure"), "");
 }
 
 byId("aid-toggle").onclick = ({ target }) => {
   const open = byId("aid").hidden;
   byId("aid").hidden = byId("clipped").hidden = !open;
   target.ariaPressed = String(open);
-  sharpest = 0;
+  clearAid();
 };
 byId("sharpness-reset").onclick = () => (sharpest = 0);
 byId("stage").onpointermove = ({ clientX, clientY, currentTarget }) => {

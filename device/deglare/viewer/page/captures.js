@@ -1,33 +1,33 @@
-// The last captures: a strip of them, and one shown large with its verdict and unrecovered regions.
+// The last captures: a strip of them, and one shown large with its verdict, its hidden regions and what was read.
 
-import { address, byId, clock, element, fill, setText } from "./dom.js";
+import { address, arrange, byId, clock, element, fill, sentence, setText, svgElement } from "./dom.js";
+import { closeUnlessAmong, enlarge } from "./zoom.js";
 
-const SVG = "http://www.w3.org/2000/svg";
 const ADVICE = new Map([
   ["glare", "glare hides the marked text; shift the document"],
+  ["covered", "a hand or another thing hides print"],
   ["blur", "the print is blurred"],
   ["motion", "the document moved"],
   ["too_dark", "the picture is too dark"],
   ["cut_off", "part of the document is outside the picture"],
   ["no_document", "no document was found"],
+  ["failed", "the kiosk could not process it"],
   ["too_large", "the image is too large for the broker"],
 ]);
 
-let newestId = null;
-let chosenId = null;
+const inspected = new Map(); // kiosk → the capture that the user chose; without one, the newest is shown
 let thumbnails = new Map(); // kept, since an image that may not be cached would be fetched again
+let shown = {};
+let reachedFor = null;
 
+export const advice = ({ reasons }) =>
+  reasons.map((reason) => ADVICE.get(reason) ?? reason.replaceAll("_", " ")).join("; ");
 const imageAddress = (kiosk, { sha256 }) => address("image", { kiosk: kiosk.id, sha256 });
-
-function svgElement(tag, attributes) {
-  const node = document.createElementNS(SVG, tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  return node;
-}
+const placeholder = (text) => element("span", { className: "picture empty" }, text);
 
 /** The image under its unrecovered regions. Both are fitted to the same box, so they stay aligned. */
 function picture(kiosk, capture) {
-  if (!capture.sha256) return element("span", { className: "picture empty" }, "No image");
+  if (!capture.sha256) return placeholder("No image");
   const image = element("img", { src: imageAddress(kiosk, capture), alt: `Capture ${capture.sequence}` });
   const marks = svgElement("svg", { "aria-hidden": true });
   image.onload = () => {
@@ -37,48 +37,74 @@ function picture(kiosk, capture) {
   return element("span", { className: "picture" }, image, marks);
 }
 
-function thumbnail(kiosk, capture) {
-  const onclick = () => {
-    chosenId = capture.id;
-    for (const [id, button] of thumbnails) button.ariaPressed = String(id === chosenId);
-    showChosen(kiosk, capture);
-  };
-  const label = element("span", { className: `dot ${capture.verdict}` }, `${capture.sequence}`);
-  const title = `Capture ${capture.sequence}: ${capture.verdict}`;
-  return element("button", { onclick, title, ariaLabel: title }, picture(kiosk, capture), label);
+function inspect(capture) {
+  reachedFor = null;
+  if (capture) inspected.set(shown.kiosk.id, capture.id);
+  else inspected.delete(shown.kiosk.id);
+  showCaptures(shown.kiosk);
 }
 
-function showChosen(kiosk, capture) {
-  byId("verdict").hidden = !capture;
-  byId("save").hidden = !capture?.sha256;
-  const facts = capture ? [`No. ${capture.sequence}`, clock(capture.time)] : [];
-  if (capture?.dpi) facts.push(`${Math.round(capture.dpi)} dpi`);
-  setText(byId("capture-facts"), facts.join(" · "));
+function thumbnail(kiosk, capture) {
+  const number = capture.items > 1 ? `${capture.sequence} · ${capture.item}/${capture.items}` : `${capture.sequence}`;
+  const label = element("span", { className: `dot ${capture.verdict}` }, number);
+  const title = `Capture ${capture.sequence}: ${capture.verdict}`;
+  const properties = { onclick: () => inspect(capture), title, ariaLabel: title };
+  return element("button", properties, picture(kiosk, capture), label);
+}
 
-  fill(byId("chosen"), [kiosk?.id, capture?.id], () => {
-    if (!capture) return [element("span", { className: "picture empty" }, "Captures will appear here.")];
+function facts({ sequence, item, items, time, dpi, blank, transaction }) {
+  const parts = [`No. ${sequence}`, items > 1 && `item ${item} of ${items}`, blank && "blank", transaction];
+  return [...parts, clock(time), dpi && `${Math.round(dpi)} dpi`].filter(Boolean).join(" · ");
+}
+
+/** Each as its name and its text. */
+function readings({ barcodes, mrz }) {
+  const { type, lines, valid, ...fields } = mrz ?? {};
+  return [
+    ...(mrz ? [[`${type}, ${valid ? "valid" : "not valid"}`, lines.join("\n")]] : []),
+    ...Object.entries(fields)
+      .filter(([, value]) => value && typeof value === "string")
+      .map(([key, value]) => [sentence(key.replaceAll("_", " ")), value]),
+    ...(barcodes ?? []).map(({ format, text }) => [format, text]),
+  ];
+}
+
+function showChosen(kiosk, capture, otherwise) {
+  const read = readings(capture ?? {});
+  byId("read").hidden = !read.length;
+  fill(byId("read"), read, () => read.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]));
+  setText(byId("capture-facts"), capture ? facts(capture) : "");
+  byId("verdict").hidden = !capture;
+  byId("save").hidden = byId("enlarge").disabled = !capture?.sha256;
+  fill(byId("enlarge"), [kiosk?.id, capture?.id, otherwise], () => {
+    if (!capture) return [placeholder(otherwise)];
     const ok = capture.verdict === "ok";
-    const reasons = capture.reasons.map((reason) => ADVICE.get(reason) ?? reason).join("; ");
     byId("verdict").className = capture.verdict;
-    byId("verdict").replaceChildren(element("strong", {}, ok ? "OK" : "Retake"), ok ? "ready for OCR" : reasons);
-    Object.assign(byId("save"), { href: imageAddress(kiosk, capture), download: `capture-${capture.sequence}` });
-    const onclick = () => {
-      byId("enlarged").replaceChildren(picture(kiosk, capture));
-      byId("enlarged").showModal();
-    };
-    return [element("button", { onclick, title: "Enlarge", disabled: !capture.sha256 }, picture(kiosk, capture))];
+    byId("verdict").replaceChildren(element("strong", {}, ok ? "OK" : "Retake"), ok ? "ready for OCR" : advice(capture));
+    byId("save").href = imageAddress(kiosk, capture);
+    return [picture(kiosk, capture)];
   });
 }
 
 export function showCaptures(kiosk) {
   const captures = kiosk?.captures ?? [];
-  if (captures[0]?.id !== newestId) chosenId = newestId = captures[0]?.id;
-  const chosen = captures.find(({ id }) => id === chosenId) ?? captures[0];
+  const held = captures.some(({ id }) => id === reachedFor) ? reachedFor : null;
+  const chosenId = inspected.get(kiosk?.id) ?? held;
+  const capture = chosenId ? captures.find(({ id }) => id === chosenId) : captures[0];
+  shown = { kiosk, capture };
   thumbnails = new Map(captures.map((each) => [each.id, thumbnails.get(each.id) ?? thumbnail(kiosk, each)]));
-  for (const [id, button] of thumbnails) button.ariaPressed = String(id === chosen.id);
-  fill(byId("strip"), [...thumbnails.keys()], () => thumbnails.values());
-  showChosen(kiosk, chosen);
+  for (const [id, button] of thumbnails) button.ariaPressed = String(id === capture?.id);
+  arrange(byId("strip"), [...thumbnails.values()]);
+  byId("newest").hidden = !inspected.has(kiosk?.id);
+  showChosen(kiosk, capture, chosenId ? "That capture is no longer kept." : "Captures will appear here.");
+  closeUnlessAmong([...thumbnails.keys()]);
 }
 
-byId("enlarged").onclick = () => byId("enlarged").close();
-byId("enlarged").onclose = () => byId("enlarged").replaceChildren();
+byId("enlarge").onclick = () => {
+  inspect(shown.capture);
+  enlarge(shown.capture.id, picture(shown.kiosk, shown.capture));
+};
+// Reaching for Save holds the capture, so that a new one cannot slip in before the click.
+byId("save").onpointerenter = byId("save").onfocus = () => (reachedFor = shown.capture?.id);
+byId("save").onpointerleave = byId("save").onblur = () => (reachedFor = null);
+byId("newest").onclick = () => inspect(null);

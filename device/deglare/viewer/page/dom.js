@@ -8,6 +8,12 @@ export function element(tag, properties, ...children) {
   return node;
 }
 
+export function svgElement(tag, attributes) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  return node;
+}
+
 const lastShown = new WeakMap();
 
 /** Rebuild a node's children only when `data` has changed, so that focus and selection survive polling. */
@@ -16,6 +22,14 @@ export function fill(node, data, build) {
   if (lastShown.get(node) === key) return;
   lastShown.set(node, key);
   node.replaceChildren(...build(data));
+}
+
+/** Make these the node's children without moving one that is there, which would take its focus away. */
+export function arrange(node, children) {
+  for (const child of [...node.children]) if (!children.includes(child)) child.remove();
+  children.forEach((child, index) => {
+    if (node.children[index] !== child) node.insertBefore(child, node.children[index] ?? null);
+  });
 }
 
 export const setText = (node, text) => fill(node, text, () => [text]);

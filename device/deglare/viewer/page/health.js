@@ -9,13 +9,14 @@ const joined = (...parts) => parts.filter(Boolean).join(" · ");
 function readings(status) {
   const zones = Object.entries(status.temperatures ?? {}).sort(([, a], [, b]) => b - a);
   const { fps, dropped, latency_ms: latency, exposure_us: exposure, gain_db: gain, held } = status;
+  const owed = Object.entries(status.subscribers ?? {}).filter(([, { owed }]) => owed);
   return [
     ["Frame rate", number(fps, "fps", 1), dropped == null ? "" : `${dropped} skipped`],
     ["Latency", number(latency?.p50, "ms"), latency ? `p99 ${number(latency.p99, "ms")}` : ""],
     ["Model", number(status.model_ms, "ms"), joined(status.backend, status.model)],
     ["Exposure", number(exposure && exposure / 1000, "ms", 1), gain == null ? "" : `gain ${number(gain, "dB")}`],
     ["Temperature", number(zones[0]?.[1], "°C"), joined(...zones.map(([zone, c]) => `${zone} ${number(c, "°C")}`))],
-    ["Outbox", number(held?.length, "held"), held?.length ? "awaiting ack" : ""],
+    ["Outbox", number(held?.length, "held"), joined(...owed.map(([name, { owed }]) => `${owed} for ${name}`))],
   ];
 }
 
@@ -38,7 +39,7 @@ export function showHealth(status, events) {
   );
   fill(byId("events"), events, () =>
     events.map(({ time, event, message }) => {
-      const text = message ? `${event}: ${message}` : event;
+      const text = message ? `${event}: ${message}` : event.replaceAll("_", " ");
       return element("li", { title: text }, element("time", {}, clock(time)), sentence(text));
     }),
   );

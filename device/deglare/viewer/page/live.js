@@ -1,7 +1,7 @@
 // The live picture: raw against cleaned. Frames are fetched one at a time, so a slow browser never lags.
 
-import { measure } from "./aid.js";
-import { address, byId, sleep } from "./dom.js";
+import { clearAid, measure } from "./aid.js";
+import { address, byId, fill, sleep, svgElement } from "./dom.js";
 
 const STALE_AFTER_MS = 8000;
 
@@ -16,21 +16,22 @@ export function showLive(kiosk) {
   if (kioskId !== (kiosk?.id ?? null)) {
     kioskId = kiosk?.id ?? null;
     drawnAt = -Infinity;
-    stage.classList.remove("lit");
+    stage.classList.remove("lit", "paired");
+    for (const canvas of stage.querySelectorAll("canvas")) canvas.getContext("2d").reset();
+    clearAid();
   }
   outline(kiosk);
 }
 
-/** Mark the page that was captured, for as long as it lies there. */
+/** Mark each item that was captured, for as long as it lies there. */
 function outline(kiosk) {
   const { placement_id: placement, frame_size: size } = kiosk?.status ?? {};
-  const capture = placement && size ? kiosk.captures.find((each) => each.placement_id === placement) : null;
-  const polygon = byId("outline").firstElementChild;
-  polygon.setAttribute("points", capture?.corners?.join(" ") ?? "");
-  if (capture) {
-    byId("outline").setAttribute("viewBox", `0 0 ${size.join(" ")}`);
-    polygon.setAttribute("class", capture.verdict);
-  }
+  const placed = placement && size ? kiosk.captures.filter((each) => each.placement_id === placement) : [];
+  const items = placed.filter((each) => each.corners && each.sequence > placed[0].sequence - placed[0].item);
+  if (size) byId("outline").setAttribute("viewBox", `0 0 ${size.join(" ")}`);
+  fill(byId("outline"), items, () =>
+    items.map(({ corners, verdict }) => svgElement("polygon", { points: corners.join(" "), class: verdict })),
+  );
 }
 
 const decode = (bytes) => createImageBitmap(new Blob([bytes], { type: "image/jpeg" }));
@@ -38,7 +39,7 @@ const decode = (bytes) => createImageBitmap(new Blob([bytes], { type: "image/jpe
 function paint(canvas, bitmap) {
   const { width, height } = bitmap;
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-  canvas.getContext("2d", { alpha: false }).drawImage(bitmap, 0, 0);
+  canvas.getContext("2d").drawImage(bitmap, 0, 0);
 }
 
 async function drawNext(shown) {
@@ -58,7 +59,7 @@ async function drawNext(shown) {
     stage.classList.add("lit");
     stage.classList.toggle("paired", Boolean(raw));
     drawnAt = performance.now();
-    measure(cleaned, raw);
+    measure(cleaned, JSON.parse(response.headers.get("X-Exposure")));
   }
   cleaned.close();
   raw?.close();
