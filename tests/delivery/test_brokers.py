@@ -16,15 +16,11 @@ from deglare.mqtt import aws_iot
 from deglare.mqtt.probe import round_trip
 from deglare.tools.brokers import EmbeddedBroker
 from tests.support.command import deglare
-from tests.support.mosquitto import Listener, Mosquitto, free_port, wait_for
+from tests.support.mosquitto import Listener, Mosquitto, free_port, wait_for, websockets
 from tests.support.rabbitmq import RabbitMQ
 from tests.support.small_kiosk import SmallKiosk, noise
 
 PATIENCE_S = 90
-
-
-def websockets(port):
-    return [f"listener {port} 127.0.0.1", "protocol websockets", "socket_domain ipv4"]
 
 
 @pytest.fixture(scope="module")

@@ -27,6 +27,11 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def websockets(port):
+    """The settings of a second listener."""
+    return [f"listener {port} 127.0.0.1", "protocol websockets", "socket_domain ipv4"]
+
+
 def wait_for(condition, what="the condition", timeout_s=90):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + timeout_s
