@@ -120,7 +120,7 @@ def test_a_capture_that_cannot_be_had_says_why(broker, scripted):
     with Kiosk(broker.url, "k1") as kiosk, pytest.raises(KioskError, match="unplugged"):
         kiosk.capture()
     with ScriptedKiosk(broker.url, "k2"), Kiosk(broker.url) as kiosk:
-        wait_for(lambda: len(kiosk._inbox.online) == 2)
+        wait_for(lambda: len(kiosk._session.inbox.online) == 2)
         with pytest.raises(KioskError, match=r"several.*k1.*k2"):
             kiosk.capture()
 

@@ -180,7 +180,7 @@ def test_the_broker_deals_each_image_to_one_worker(tmp_path):
         with Kiosk(broker.url, name="ocr") as first, Kiosk(broker.url, name="ocr") as second:
             for _ in range(10):
                 small.take()
-            wait_for(lambda: len(first._inbox.waiting) == len(second._inbox.waiting) == 5)
+            wait_for(lambda: len(first._session.inbox.waiting) == len(second._session.inbox.waiting) == 5)
         lines = (broker.folder / "log").read_text().splitlines()
     assert sum("Sending PUBLISH" in line and "/capture/image'" in line for line in lines) == 10
 

@@ -137,6 +137,14 @@ def test_a_power_cut_names_what_it_took_from_ram(desk, tmp_path):
     assert (desk.account("a").lost, desk.account("b").lost) == ([(1, 1), (3, 3)], [(1, 3)])
 
 
+def test_a_power_cut_is_a_loss_without_names_too_if_nobody_got_the_capture(tmp_path):
+    desk = Desk(tmp_path)
+    desk.publish()
+    desk.take()
+    shutil.rmtree(tmp_path / "k1")
+    assert Desk(tmp_path).events() == [("unacknowledged", 1, None), ("evicted", 2, None)]
+
+
 def test_an_outbox_on_a_disk_keeps_its_ages_through_a_reboot(desk, tmp_path, monkeypatch):
     desk.publish()
     desk.age(1000)

@@ -2,14 +2,15 @@
 
     from deglare.client import Kiosk
 
-    with Kiosk("mqtt://127.0.0.1:1883") as kiosk:
+    with Kiosk("mqtt://127.0.0.1:1883", name="archive") as kiosk:
         for capture in kiosk.captures():
             print(capture.result.verdict, capture.save("inbox"))
 
 Importing this loads neither OpenCV nor an inference runtime.
 """
 
-from deglare.client.kiosk import Kiosk, KioskError
+from deglare.client.kiosk import Kiosk
 from deglare.client.received import LiveFrame, ReceivedCapture
+from deglare.client.session import KioskError
 
 __all__ = ["Kiosk", "KioskError", "LiveFrame", "ReceivedCapture"]

@@ -13,7 +13,9 @@ from pathlib import Path
 
 from deglare.client.inbox import Outline
 from deglare.client.received import PRIVATE, ReceivedCapture, prepare_folder
+from deglare.errors import InputError
 from deglare.files.atomic import write_atomically
+from deglare.formats import refuse_newer
 from deglare.mqtt.capture_result import CaptureResult
 
 SPOOL = ".deglare-pages"
@@ -154,6 +156,11 @@ class Binder:
         self._news_at[capture.device_id] = time.monotonic()
 
     def _read(self, stem: str) -> ReceivedCapture:
-        line, _, image = (self._spool / f"{stem}.page").read_bytes().partition(b"\n")
-        header = json.loads(line)
-        return ReceivedCapture(header["device_id"], CaptureResult.model_validate(header["result"]), image)
+        path = self._spool / f"{stem}.page"
+        line, _, image = path.read_bytes().partition(b"\n")
+        try:
+            header = json.loads(line)
+            refuse_newer(header, 1, path, InputError)
+            return ReceivedCapture(header["device_id"], CaptureResult.model_validate(header["result"]), image)
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"the waiting page {path} is damaged; move it out of that folder") from None

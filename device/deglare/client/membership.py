@@ -109,6 +109,8 @@ class Membership:
             log.warning("%r does not enrol %s: %r", device_id, self.name, reply.error.message)
         elif action == "join":
             self.enrolled[device_id] = reply.ok
+            if reply.ok:
+                self._behind[device_id] = None  # sooner than its next status could say so
         return None
 
     def due(self, now: float, ours: list[ReceivedCapture], room: int, online: set[str]) -> list[Request]:

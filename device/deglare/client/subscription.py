@@ -54,7 +54,7 @@ def _filters(device_id: str | None, names: Iterable[str]) -> frozenset[str]:
 
 
 class Subscription:
-    """Both callbacks run on the network thread.
+    """Both callbacks run on paho's thread.
 
     `on_message` takes a device id, a topic's name, the payload, and whether the broker had retained it.
     `on_change` is called after `problem` or `denials` has changed. A `worker` also gets what is addressed to

@@ -15,8 +15,9 @@ from tempfile import TemporaryFile
 from typing import Any, TypeVar
 
 from deglare.client.binder import Binder
-from deglare.client.kiosk import CAPTURE_TIMEOUT_S, Kiosk, KioskError
+from deglare.client.kiosk import CAPTURE_TIMEOUT_S, Kiosk
 from deglare.client.received import PRIVATE, LiveFrame, ReceivedCapture, prepare_folder
+from deglare.client.session import KioskError
 from deglare.errors import InputError
 
 Arrival = TypeVar("Arrival")

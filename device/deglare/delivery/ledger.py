@@ -31,6 +31,8 @@ class Entry(BaseModel):
     stored_at: float
     """On the monotonic clock."""
     owed: set[str] = set()
+    taken: bool = False
+    """Whether the broker passed it on to anyone."""
     acknowledged: bool = False
     """By anyone."""
     acknowledged_without_name: bool = False

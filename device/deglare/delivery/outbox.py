@@ -55,11 +55,11 @@ class Outbox:
         folder: Path,
         config: OutboxConfig,
         queue: SendQueue,
-        ledger_file: Path | None = None,
+        ledger_file: Path,
         report_fault: ReportFault = lambda source, problem: None,
     ) -> None:
         self._folder, self.config, self._queue = folder, config, queue
-        self._ledger_file, self._report_fault = ledger_file or folder / "ledger.json", report_fault
+        self._ledger_file, self._report_fault = ledger_file, report_fault
         self.lock = threading.RLock()
         self.ledger = read_ledger(self._ledger_file)
         self.tally = Tally()
@@ -75,7 +75,7 @@ class Outbox:
             self._report_loss(sequence, entry, "evicted", "its file was damaged or from a newer release")
         for sequence in sorted(self.ledger.captures.keys() - self._held.keys()):
             entry = self.ledger.captures.pop(sequence)
-            name: EventName = "evicted" if entry.owed else "unacknowledged"
+            name: EventName = "unacknowledged" if entry.taken and not entry.owed else "evicted"
             self._report_loss(sequence, entry, name, "a reboot or power cut emptied the outbox")
         self.expire()
         self.save()
@@ -121,6 +121,7 @@ class Outbox:
         with self.lock:
             if self.find(held.result.sequence) and held.progress != "taken" and held.path.exists():
                 held.path = held.path.rename(held.path.with_suffix(f".{progress}"))
+                held.entry.taken = progress == "taken"  # not worth a write of its own
 
     def send_again(self, captures: Iterable[Held], worker: str | None = None) -> None:
         with self.lock:

@@ -92,6 +92,7 @@ class Publisher:
             if sock := client.socket():
                 sock.close()
             self._handle_acks()
+            self._commands.clear()
             while self._round:  # newest first, as each goes back to the front
                 self._round.pop().done("lost")
             while self._awaited:
