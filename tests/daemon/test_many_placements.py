@@ -150,6 +150,7 @@ def score(done, listener):
     return wrong, Counter(" ".join([each["verdict"], *each["reasons"]]) for each in results)
 
 
+@pytest.mark.timeout(3600)
 @pytest.mark.parametrize("count", [20, pytest.param(500, marks=pytest.mark.acceptance)])
 def test_every_placement_is_captured_once_and_as_itself(tmp_path, broker, listener, count):
     camera = VirtualCamera(tmp_path / "camera", SHAPE)

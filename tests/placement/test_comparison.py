@@ -47,6 +47,16 @@ def test_an_entry_that_glare_hides_in_live_frames_is_found_by_a_sequence():
     assert Survey(sequence(3)).likeness(reference) == "same"
 
 
+@pytest.mark.parametrize("digit", "01235689")
+def test_a_changed_digit_in_heavy_type_is_not_taken_for_a_shadow(digit):
+    def frame(number):
+        page = glossy_page(0)
+        cv2.putText(page, number, (330, 215), cv2.FONT_HERSHEY_SIMPLEX, 0.6, 20, 4, cv2.LINE_AA)
+        return Survey(FrameSequence((Frame(page),)))
+
+    assert frame(f"48{digit}68").likeness(frame("48768")) == "different"
+
+
 @given(st.floats(-180, 180), st.floats(-30, 30), st.floats(-30, 30))
 def test_print_is_registered_at_any_angle_to_a_fraction_of_a_pixel(degrees, right, down):
     page = np.pad(glossy_page(1), ((88, 88), (24, 24)), constant_values=8)

@@ -8,7 +8,7 @@ import numpy as np
 from deglare.frames import Floats, Grey
 from deglare.imaging.levels import CLIPPED
 from deglare.placement.marks import INKED, Marks
-from deglare.placement.masks import exceeds, grown
+from deglare.placement.masks import exceeds, grown, square
 from deglare.placement.registration import register
 
 Likeness = Literal["same", "different", "glare"]
@@ -22,6 +22,7 @@ _ON_DOCUMENT = 0.3
 """Of white. Below it lies the platen."""
 _EDGE_PX, _MARGIN_PX, _FINGER_PX = 3, 6, 30
 """How far a page's edge, glare or shade, and a hand reach beyond where they are seen."""
+_BOLD_PX = 25
 _CONTRAST_KEPT = 0.8
 """The share of a stroke's contrast that the other view must show."""
 _CHANGE = 30
@@ -109,8 +110,10 @@ def _other_level(first: Marks, second: Marks) -> Grey:
     mine, theirs = first.paper, cv2.multiply(second.paper, gain, dtype=cv2.CV_8U)
 
     def lighter(one: np.ndarray, other: np.ndarray) -> Grey:
-        # Growing the other forgives a page's edge, and light print on a dark ground.
-        return exceeds(one, cv2.convertScaleAbs(grown(other, 3), None, _OTHER_LEVEL, 0.04 * first.white + 2))
+        # A page's edge is forgiven, and light print on a dark ground, and the dip that bold type leaves.
+        filled = cv2.morphologyEx(other, cv2.MORPH_CLOSE, square(_BOLD_PX)).clip(0, round(first.white))
+        other = np.maximum(grown(other, 3), filled)
+        return exceeds(one, cv2.convertScaleAbs(other, None, _OTHER_LEVEL, 0.04 * first.white + 2))
 
     return lighter(mine, theirs) | lighter(theirs, mine)
 
