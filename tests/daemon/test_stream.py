@@ -38,6 +38,7 @@ def test_frames_are_cleaned_stamped_and_raw_only_on_request(kiosk, listener):
         assert listener.command("preview")["ok"]
         raw, stamp = decode(wait_for(lambda: listener.payloads("frame/raw"))[0])
         assert glare_level(raw) == pytest.approx(PAPER + 50, abs=4)
+        assert stamp.pop("exposure")
         assert stamp in [decode(frame)[1] for frame in listener.payloads("frame")]
 
         status = wait_for(lambda: [each for each in listener.json("status") if each["fps"]])[-1]

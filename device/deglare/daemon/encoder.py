@@ -11,6 +11,7 @@ import numpy as np
 from deglare.config.daemon import FramesConfig
 from deglare.daemon.faults import Faults
 from deglare.daemon.status import Meter
+from deglare.delivery.preview import with_exposure
 from deglare.delivery.send_queue import PACKET_OVERHEAD, Outcome, Outgoing, SendQueue
 from deglare.files.encoding import encode_jpeg
 from deglare.frames import Grey
@@ -99,7 +100,9 @@ class Encoder:
         self._faults.report("encoder", None)
         messages = [Outgoing(topics.FRAME, jpeg, done=done)]
         previewing = time.monotonic() < self._preview_until
-        if previewing and (raw := encode_frame(frame.raw, comment, self._config, limit)):
+        if previewing and (
+            raw := encode_frame(frame.raw, with_exposure(comment, frame.raw), self._config, limit)
+        ):
             messages.append(Outgoing(topics.RAW_FRAME, raw))
         if self._queue.frame(*messages):
             self._meter.drop()

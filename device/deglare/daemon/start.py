@@ -28,6 +28,7 @@ from deglare.daemon.supervision import Threads, notify
 from deglare.daemon.thermometer import Thermometer
 from deglare.daemon.transactions import Transactions
 from deglare.delivery.counter import CaptureCounter
+from deglare.delivery.fingerprints import Fingerprints
 from deglare.delivery.gate import CommandGate
 from deglare.delivery.outbox import Outbox
 from deglare.delivery.outbox_folder import claim_outbox, ledger_file
@@ -75,7 +76,7 @@ def _assemble(
     counter = CaptureCounter(device.state_dir / "ledgers" / f"{device.id}.json", held, faults.report)
     stack.push(lambda failure, *_: None if failure else counter.forget_commands())
     meter, thermometer = Meter(), Thermometer()
-    reporter = Reporter(queue, faults, subscribers, meter, thermometer)
+    reporter = Reporter(queue, faults, subscribers, meter, thermometer, Fingerprints(config))
     reporter.note(sequence=counter.sequence)
     encoder = Encoder(config.frames, queue, faults, meter)
     gate = CommandGate(config.mqtt.max_commands_per_s, queue, counter.replies)

@@ -12,6 +12,7 @@ from deglare.camera.protocol import CameraHealth
 from deglare.daemon.faults import Faults
 from deglare.daemon.supervision import notify
 from deglare.daemon.thermometer import Thermometer
+from deglare.delivery.fingerprints import Fingerprints
 from deglare.delivery.send_queue import SendQueue
 from deglare.delivery.subscribers import Subscribers
 from deglare.frames import Frame
@@ -67,9 +68,10 @@ class Reporter:
         subscribers: Subscribers,
         meter: Meter,
         thermometer: Thermometer,
+        fingerprints: Fingerprints,
     ) -> None:
         self._queue, self._meter, self._thermometer = queue, meter, thermometer
-        self._faults, self._subscribers = faults, subscribers
+        self._faults, self._subscribers, self._fingerprints = faults, subscribers, fingerprints
         self._fields: dict[str, Any] = {"state": "starting", "version": version("deglare")}
         self._camera = CameraHealth()
         self._began = time.monotonic()
@@ -112,6 +114,7 @@ class Reporter:
             power_mode=self._thermometer.power_mode,
             faults=self._faults.current,
             **self._subscribers.readings(),
+            **self._fingerprints.readings(),
         )
 
     def run(self) -> None:

@@ -16,6 +16,7 @@ from platformdirs import user_cache_path
 
 from deglare.config import Config
 from deglare.daemon.start import run_daemon
+from deglare.delivery.outbox_folder import ledger_file
 from deglare.errors import DeglareError
 from deglare.tools.brokers import EmbeddedBroker, free_port
 from deglare.viewer.web import serve_viewer
@@ -50,6 +51,7 @@ def run_demo(port: int, mqtt_port: int, browser: bool, stop: threading.Event) ->
                 "outbox": {"max_megabytes": 32},
             }
         )
+        ledger_file(config).unlink(missing_ok=True)  # the last demo's outbox and subscribers are gone
         url = stack.enter_context(serve_viewer(config.mqtt, port=free_port(port)))
         deglare = sys.argv[0] if Path(sys.argv[0]).name == "deglare" else "deglare"
         print(
