@@ -106,9 +106,11 @@ def test_collect_then_train_then_export(tmp_path, monkeypatch, running, capture)
             "Recorded 2" in deglare("collect", "-o", out, "--config", kiosk.config, typed="\na\nq\n").stdout
         )
         virtual.show_capture(random_scene(2, SHAPE, kind="card").capture())
-        assert "Recorded 1" in deglare("collect", "-o", out, "--config", kiosk.config, typed="\n").stdout
-    first, again, other = (read_sequence(folder) for folder in sorted(out.iterdir()))
-    assert first.document_id == again.document_id != other.document_id
+        said = deglare("collect", "--bare", "-o", out, "--config", kiosk.config, typed="\n\n").stdout
+    assert "under its film" in said and "Recorded 1" in said
+    assert [folder.name.rpartition("_")[2] for folder in sorted(out.iterdir())] == ["a", "b", "a", "bare"]
+    first, again, other, bare = (read_sequence(folder) for folder in sorted(out.iterdir()))
+    assert first.document_id == again.document_id != other.document_id == bare.document_id
     assert [frame.lights for frame in first.frames] == [(0, 1, 2, 3), (), (0,), (1,), (2,), (3,)]
 
     run, bundle = tmp_path / "run", tmp_path / "site.deglare"

@@ -15,7 +15,6 @@ Output = Annotated[Path, typer.Option("--output", "-o", help="The folder to writ
 
 class Ocr(Enum):
     tesseract = "tesseract"
-    easyocr = "easyocr"
     none = "none"
 
 
@@ -84,25 +83,42 @@ def train(
 
 
 def evaluate(
-    models: Annotated[
-        list[str],
-        typer.Argument(help="Checkpoints (.safetensors), bundles, or the shipped `mosaic` or `grey`."),
-    ],
     output: Output,
+    models: Annotated[
+        list[str] | None,
+        typer.Argument(help="Checkpoints, bundles, plain .onnx files, or the shipped `mosaic` or `grey`."),
+    ] = None,
     data: Annotated[str, typer.Option(help="A data set's folder, or `simulator`.")] = "simulator",
     count: Annotated[
         int | None, typer.Option(min=1, help="At most this many images. [default: all; 16 simulated ones]")
     ] = None,
-    ocr: Annotated[Ocr, typer.Option(help="The engine that reads annotated text.")] = Ocr.tesseract,
+    ocr: Annotated[
+        Ocr, typer.Option(help="What reads annotated text and transcribed captures.")
+    ] = Ocr.tesseract,
     everything: Annotated[
         bool, typer.Option("--all", help="Score every pair, not only those that training holds out.")
     ] = False,
+    against: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="The model in use. [default: the shipped one]")
+    ] = None,
+    predictions: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="Another method's results, named as the inputs are."),
+    ] = None,
 ) -> None:
-    """Score models beside the baselines and the shipped model; write results.json and report.html.
+    """Score models, and say whether the first beats the one in use; write results.json and report.html.
 
     Example: deglare evaluate runs/mine/best.safetensors --data captures -o runs/mine/report
     """
     _prepare(output, "torch", "torchmetrics", "safetensors")
+    from deglare_training.evaluation.methods import line_up
     from deglare_training.evaluation.run import evaluate as run
 
-    run(models, data, output, count, ocr.value, everything)
+    run(
+        line_up(models or [], predictions or [], against),
+        data,
+        output,
+        count,
+        ocr is Ocr.tesseract,
+        everything,
+    )

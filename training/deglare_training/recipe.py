@@ -34,6 +34,8 @@ class Batching(Section):
     """Crops to cut from each pair that is loaded or simulated."""
     pool: PositiveInt = 128
     """With `reuse`, each loader keeps this many pairs in memory to cut crops from."""
+    seek_glare_from: NonNegativeInt | None = None
+    """From this step on, most crops are the one with the most glare among a few. Most of a page has none."""
     workers: NonNegativeInt | None = None
     """Loader processes. Left out: none on a CPU, and the free cores with a GPU."""
 

@@ -23,10 +23,10 @@ def usable_cores() -> int:
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
 
 
-def open_session(graph: bytes, shape: tuple[int, ...], threads: int = 0) -> ort.InferenceSession:
-    """For frames of one size: knowing it, onnxruntime fuses sums and keeps its fast layout throughout."""
+def open_session(graph: bytes, shape: tuple[int, ...] = (), threads: int = 0) -> ort.InferenceSession:
+    """Given the frames' size, onnxruntime fuses sums and keeps its fast layout throughout."""
     options = ort.SessionOptions()
-    for name, side in zip(SIDES, shape, strict=True):
+    for name, side in zip(SIDES, shape, strict=False):
         options.add_free_dimension_override_by_name(name, side)
     # Left to itself, onnxruntime pins a thread to every core, and crashes on a Jetson that has some offline.
     options.intra_op_num_threads = threads or usable_cores()

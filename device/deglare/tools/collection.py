@@ -16,6 +16,8 @@ from deglare.tools import data_sets
 
 TAKES = "abcdefghijklmno"
 """SHDocs tells the takes of one document by these suffixes."""
+BARE = "bare"
+"""The suffix of a take without film, which is the truth for the others."""
 
 
 class Rejected(Exception):
@@ -59,6 +61,14 @@ class Collection:
                 summary += f" ({unlike} rejected: brightness differs outside the highlights)"
         self._write(self.captures / name, replace(sequence, document_id=document_id), images)
         return summary
+
+    def add_bare(self, sequence: FrameSequence, document_id: str) -> str:
+        """As `add`. It has no glare to learn from, so it is written only as a capture folder."""
+        if reason := data_sets.rejection(sequence):
+            raise Rejected(reason)
+        folder = self.captures / f"{document_id}_{BARE}"
+        write_sequence(folder, replace(sequence, document_id=document_id))
+        return f"{folder}: {len(sequence.frames)} frames"
 
     def _write(self, folder: Path, sequence: FrameSequence, images: dict[Path, Grey]) -> None:
         """Everything that needs room is written under a hidden name first."""

@@ -1,4 +1,4 @@
-"""FUNSD's annotation files, which SHDocs uses too."""
+"""FUNSD's annotation files, which SHDocs uses too, and transcripts."""
 
 import json
 from pathlib import Path
@@ -19,3 +19,11 @@ def read_entities(path: Path) -> tuple[Entity, ...]:
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: not a FUNSD annotation, with `form` of `text` and `box`") from error
     return tuple(entity for entity in entities if entity.text.strip())
+
+
+def read_transcript(path: Path) -> list[str]:
+    """The words of a plain text file."""
+    try:
+        return path.read_text(encoding="utf-8-sig").split()
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: cannot be read as UTF-8 text; save it as UTF-8") from error

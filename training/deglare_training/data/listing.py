@@ -10,10 +10,12 @@ from pathlib import Path
 from deglare.errors import InputError
 from deglare.files.capture_folder import MANIFEST, read_manifest
 from deglare.files.images import IMAGE_SUFFIXES
+from deglare.tools.collection import BARE
 from deglare_training.data.layouts import EXPECTED, Part, Split, published_split, recognise
 
 log = logging.getLogger(__name__)
 _HELD_OUT = 0.1
+_TRANSCRIPT = "transcript.txt"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,9 @@ class Item:
     annotation: Path | None = None
     frame: int = 0
     """Which of a capture's lit frames."""
+    bare: Path | None = None
+    """The capture folder of the same document without its film."""
+    transcript: Path | None = None
 
 
 def list_items(root: Path) -> list[Item]:
@@ -42,7 +47,7 @@ def list_items(root: Path) -> list[Item]:
             items += _capture_items(root, Path(name))
         else:
             files += [Path(name, file) for file in sorted(names)]
-    items += _file_items(root, files)
+    items = _with_bare_takes(items) + _file_items(root, files)
     if not items:
         raise InputError(f"{root} holds no pairs of images. It may hold, at any depth:\n{EXPECTED}")
     return _with_validation(items)
@@ -65,6 +70,16 @@ def _capture_items(root: Path, folder: Path) -> list[Item]:
         return []
     item = _item(root, "captures", manifest.document_id or folder.name, folder)
     return [replace(item, name=f"{item.name}#{frame}", frame=frame) for frame in range(lit)]
+
+
+def _with_bare_takes(captures: list[Item]) -> list[Item]:
+    """A bare take is the truth for its document's other takes, and any take may hold the transcript."""
+    bare = {item.document: item.glare for item in captures if item.glare.name.endswith(f"_{BARE}")}
+    transcripts = {item.document: path for item in captures if (path := item.glare / _TRANSCRIPT).is_file()}
+    under_film = [item for item in captures if item.glare != bare.get(item.document)]
+    for document in sorted(set(bare) - {item.document for item in under_film}):
+        log.warning("skipped %s: its document has no take under film", bare[document])
+    return [replace(i, bare=bare.get(i.document), transcript=transcripts.get(i.document)) for i in under_film]
 
 
 def _file_items(root: Path, files: list[Path]) -> list[Item]:

@@ -137,7 +137,7 @@ def _with_unpolarized_glare(target: Floats, light: Floats) -> Floats:
     return target + resized((glare - shown).clip(0), (light.shape[0], light.shape[1]))
 
 
-def _blank_where_hidden(target: Grey, glare: Grey) -> Grey:
+def blank_where_hidden(target: Grey, glare: Grey) -> Grey:
     """Where glare clips every pixel, ask for plain background: asking for the text teaches inventing it."""
     hidden = (cv2.erode(glare, np.ones((3, 3), np.uint8)) >= 250) & (target < 250)
     if not hidden.any():
@@ -178,4 +178,4 @@ class SimulatedPairs:
         if self.kind == "mosaic":
             diffuse = _with_unpolarized_glare(diffuse, light)
         glare = sensor.quantised(light)
-        return Pair(f"simulated-{index}", glare, _blank_where_hidden(sensor.quantised(diffuse), glare))
+        return Pair(f"simulated-{index}", glare, blank_where_hidden(sensor.quantised(diffuse), glare))

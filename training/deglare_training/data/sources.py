@@ -37,7 +37,7 @@ def open_data(name: str, input: Input, seed: int) -> DataSet:
         raise InputError(f"{name} has only validation or test pairs, and none to train on")
     if not validation:
         raise InputError(f"{name} shows one document; it takes two, so that one can be held out")
-    return DataSet(StoredPairs(training, input), StoredPairs(validation, input))
+    return DataSet(*(StoredPairs(each, input, teaching=True) for each in (training, validation)))
 
 
 def open_test_data(name: str, input: Input, everything: bool) -> PairSource:

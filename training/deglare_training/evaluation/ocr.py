@@ -1,11 +1,12 @@
-"""SHDocs' OCR protocol: cut out each annotated entity, read it, and pool the errors."""
+"""Reading with Tesseract: each annotated entity by itself, as SHDocs does, or a whole page."""
 
 import io
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from PIL import Image
@@ -16,10 +17,11 @@ from deglare_training.data.pairs import Entity, Pixels
 
 CONFIDENT = 0.8
 _MARGIN = 1
+_ONE_BLOCK, _SPARSE_TEXT = "6", "11"
+"""Tesseract's page segmentation modes."""
 
 Words = list[tuple[str, float]]
 """What was read in one crop, each word with its confidence from 0 to 1."""
-Engine = Callable[[Sequence[Pixels]], list[Words]]
 
 
 @dataclass(frozen=True)
@@ -35,44 +37,26 @@ class Errors:
     """Numbers that were read with confidence, and are nowhere on the page."""
 
 
-def tesseract() -> Engine:
+def _read(images: Sequence[Pixels], layout: str) -> list[Words]:
     if shutil.which("tesseract") is None:
         raise MissingDependencyError(
             "Tesseract is missing: sudo apt install tesseract-ocr, or use --ocr none"
         )
-
-    def read(crops: Sequence[Pixels]) -> list[Words]:
-        first, *rest = (Image.fromarray(crop) for crop in crops)
-        pages = io.BytesIO()  # one process for all crops, and none of them on a disk
-        first.save(pages, "TIFF", save_all=True, append_images=rest)
-        table = subprocess.run(
-            ["tesseract", "-", "-", "--psm", "6", "tsv"],
-            input=pages.getvalue(),
-            env=os.environ | {"OMP_THREAD_LIMIT": "1"},
-            capture_output=True,
-            check=True,
-        ).stdout.decode()
-        found: list[Words] = [[] for _ in crops]
-        for _, page, *_, confidence, text in (line.split("\t") for line in table.splitlines()[1:]):
-            if text.strip():
-                found[int(page) - 1].append((text, float(confidence) / 100))
-        return found
-
-    return read
-
-
-def easyocr() -> Engine:
-    try:
-        from easyocr import Reader
-    except ImportError:
-        raise MissingDependencyError(
-            "EasyOCR is missing; in Deglare's folder: pip install '.[easyocr]'"
-        ) from None
-    reader = Reader(["en"], verbose=False)
-    return lambda crops: [
-        [(word, float(confidence)) for _, text, confidence in reader.readtext(crop) for word in text.split()]
-        for crop in crops
-    ]
+    first, *rest = (Image.fromarray(image) for image in images)
+    pages = io.BytesIO()  # one process for all images, and none of them on a disk
+    first.save(pages, "TIFF", save_all=True, append_images=rest)
+    table = subprocess.run(
+        ["tesseract", "-", "-", "--psm", layout, "tsv"],
+        input=pages.getvalue(),
+        env=os.environ | {"OMP_THREAD_LIMIT": "1"},
+        capture_output=True,
+        check=True,
+    ).stdout.decode()
+    found: list[Words] = [[] for _ in images]
+    for _, page, *_, confidence, text in (line.split("\t") for line in table.splitlines()[1:]):
+        if text.strip():
+            found[int(page) - 1].append((text, float(confidence) / 100))
+    return found
 
 
 def _crop(image: Pixels, entity: Entity) -> Pixels:
@@ -89,20 +73,30 @@ def _bare(word: str) -> str:
     return re.sub(r"[\W_]", "", word)
 
 
-def reading_errors(engine: Engine, image: Pixels, entities: Sequence[Entity]) -> Errors:
-    found = engine([_crop(image, entity) for entity in entities])
+def reading_errors(image: Pixels, entities: Sequence[Entity]) -> Errors:
+    found = _read([_crop(image, entity) for entity in entities], _ONE_BLOCK)
     read = [" ".join(word for word, _ in words) for words in found]
     written = [" ".join(entity.text.split()) for entity in entities]
     on_page = [_bare(word) for text in written for word in text.split()]
     characters = sum(map(len, written))
-    sure = (_bare(word) for words in found for word, confidence in words if confidence >= CONFIDENT)
     return Errors(
         entities=len(entities),
         words=len(on_page),
         characters=characters,
         word_edits=round(float(word_error_rate(read, written)) * len(on_page)),
         character_edits=round(float(char_error_rate(read, written)) * characters),
-        wrong_numbers=sum(
-            len(n) > 1 and n.isdigit() and not any(n in word for word in on_page) for n in sure
-        ),
+        wrong_numbers=_wrong_numbers(found, on_page),
     )
+
+
+def page_recall(pages: Sequence[Pixels], written: Sequence[str]) -> tuple[float, int]:
+    """The share of the words that are read, whatever their order, case or punctuation; and wrong numbers."""
+    found = _read(pages, _SPARSE_TEXT) if pages else []
+    wanted = Counter(filter(None, (_bare(word).casefold() for word in written)))
+    read = Counter(_bare(word).casefold() for words in found for word, _ in words)
+    return (read & wanted).total() / max(1, wanted.total()), _wrong_numbers(found, list(wanted))
+
+
+def _wrong_numbers(found: Sequence[Words], on_page: Sequence[str]) -> int:
+    sure = (_bare(word) for words in found for word, confidence in words if confidence >= CONFIDENT)
+    return sum(len(n) > 1 and n.isdigit() and not any(n in word for word in on_page) for n in sure)

@@ -23,6 +23,8 @@ _COLUMNS = {
     "wer": ("WER", ".3f"),
     "cer": ("CER", ".3f"),
     "edit_distance": ("Edit distance", ".2f"),
+    "recall": ("Words read", ".3f"),
+    "ok": ("Verdict ok", ".0%"),
     "wrong_numbers": ("Wrong numbers", ".0f"),
 }
 _DETAIL = 320
@@ -57,16 +59,16 @@ def worst_details(images: Mapping[str, Pixels], result: Pixels, target: Pixels) 
     }
 
 
-def _rows(figures: Figures) -> list[list[str]]:
+def _rows(figures: Figures, heading: str) -> list[list[str]]:
     shown = {key: column for key, column in _COLUMNS.items() if key in next(iter(figures.values()))}
-    rows = [["Method", *(title for title, _ in shown.values())]]
+    rows = [[heading, *(title for title, _ in shown.values())]]
     for method, values in figures.items():
         rows.append([method, *(format(values[key], form) for key, (_, form) in shown.items())])
     return rows
 
 
-def terminal_table(figures: Figures) -> Table:
-    titles, *rows = _rows(figures)
+def terminal_table(figures: Figures, heading: str) -> Table:
+    titles, *rows = _rows(figures, heading)
     table = Table(*titles, box=None)
     table.columns[0].overflow = "fold"
     for row in rows:
@@ -74,8 +76,8 @@ def terminal_table(figures: Figures) -> Table:
     return table
 
 
-def _html_table(figures: Figures) -> str:
-    titles, *rows = _rows(figures)
+def _html_table(figures: Figures, heading: str = "One frame") -> str:
+    titles, *rows = _rows(figures, heading)
     lines = ["".join(f"<th>{title}</th>" for title in titles)]
     lines += ["".join(f"<td>{escape(cell)}</td>" for cell in row) for row in rows]
     return "<table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
@@ -90,14 +92,26 @@ def _html_case(case: Case) -> str:
     return f"<section><h3>{escape(case.name)}</h3><div>{pictures}</div>{_html_table(case.figures)}</section>"
 
 
-def html_page(data: str, count: int, figures: Figures, cases: Sequence[Case]) -> str:
+def html_page(
+    data: str,
+    count: int,
+    figures: Figures,
+    finished: Figures,
+    ending: Sequence[str],
+    subject: str,
+    cases: Sequence[Case],
+) -> str:
+    """`ending` is the lines that lead up to the answer. Here the answer comes first."""
+    answer = "".join(f"<p><b>{escape(line)}</b></p>" for line in ending[-1:])
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>Deglare evaluation</title><style>{_STYLE}</style>
 <h1>{count} images of {escape(data)}</h1>
+{answer}<p>{"<br>".join(map(escape, ending[:-1]))}</p>
 {_html_table(figures)}
+{_html_table(finished, "Finished captures") if finished else ""}
 <p>PSNR has a peak of 255. Edit distance is for each entity. Wrong numbers were read with confidence,
 but are not on the page. The target's row shows the best that the OCR engine can do.</p>
-<h2>Worst cases of {escape(list(figures)[-2])}, worst first</h2>
+<h2>Worst cases of {escape(subject)}, worst first</h2>
 <p>Each shows the part of the image where the error is greatest, pixel for pixel.</p>
 {"".join(map(_html_case, cases))}
 </html>

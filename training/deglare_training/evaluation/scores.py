@@ -6,11 +6,10 @@ from statistics import fmean
 
 import cv2
 import numpy as np
-import torch
-from torchmetrics.functional.image import structural_similarity_index_measure, universal_image_quality_index
 
 from deglare_training.data.pairs import Pair, Pixels
-from deglare_training.evaluation.ocr import Engine, Errors, reading_errors
+from deglare_training.evaluation.ocr import Errors, reading_errors
+from deglare_training.evaluation.similarity import ssim_and_uiqi
 
 _IDENTICAL_DB = 100.0
 
@@ -26,17 +25,12 @@ class Score:
     errors: Errors | None
 
 
-def score(result: Pixels, pair: Pair, engine: Engine | None) -> Score:
-    got, wanted = (
-        torch.from_numpy(np.atleast_3d(image).astype(np.float32)).permute(2, 0, 1)[None] / 255
-        for image in (result, pair.target)
-    )
+def score(result: Pixels, pair: Pair, reads: bool) -> Score:
     psnr, own = (cv2.PSNR(result, pair.target, peak) for peak in (255, max(1, int(np.ptp(pair.target)))))
-    ssim = structural_similarity_index_measure(got, wanted, data_range=1.0)
-    assert isinstance(ssim, torch.Tensor)
-    uiqi = universal_image_quality_index(got, wanted)
-    errors = reading_errors(engine, result, pair.entities) if engine and pair.entities else None
-    return Score(min(psnr, _IDENTICAL_DB), min(own, _IDENTICAL_DB), float(ssim), float(uiqi), errors)
+    errors = reading_errors(result, pair.entities) if reads and pair.entities else None
+    return Score(
+        min(psnr, _IDENTICAL_DB), min(own, _IDENTICAL_DB), *ssim_and_uiqi(result, pair.target), errors
+    )
 
 
 def totals(scores: Sequence[Score]) -> dict[str, float]:
