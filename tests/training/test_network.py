@@ -67,6 +67,16 @@ def test_no_weights_can_erase_white_where_nothing_is_polarized():
     assert apply_network(network, scene)[64:128, 64:128].max() == 0
 
 
+@pytest.mark.parametrize("input", ["grey", "rgb"])
+def test_no_weights_can_blacken_a_photo_or_erase_its_light_print(input):
+    network, photo = HighlightRNet(NetworkConfig(input=input)), np.full((128, 192), 100, np.uint8)
+    photo[:, 120::8] = 220
+    torch.nn.init.constant_(network.ends.shift.bias, -100)
+    result = np.atleast_3d(apply_network(network, np.dstack([photo] * 3) if input == "rgb" else photo))
+    assert (result[:, :64] == 90).all()
+    assert result[photo == 220].min() > 100 + 45 and result.min() > 75
+
+
 @pytest.mark.parametrize(
     ("source", "listener"),
     [((4, 0), (4, 7)), ((4, 7), (4, 0)), ((0, 4), (7, 4)), ((7, 4), (0, 4)), ((0, 0), (7, 7))],

@@ -14,6 +14,10 @@ from deglare_training.network.floor import CLIPPING, FREE_REMOVAL, MATTE_SIGN, R
 from deglare_training.network.layers import LEVELS, SLOPE, ConvUnit, TrunkCall, conv, zeroed
 
 FOLD = 4
+_MOST_CONTRAST_LOST = 0.5
+"""A photo's light print looks like glints, so whatever stands out keeps half of its contrast."""
+_MOST_DIMMING = 0.1
+"""And an even area loses no more of its light than this."""
 
 
 class FullSizeEnds(nn.Module):
@@ -113,6 +117,15 @@ class PhotoEnds(_FoldedEnds):
         self.level = zeroed(conv(config.widths[0], config.channels * FOLD**2, 1))
         self.register_buffer("above_mean", self.fold - 1 / FOLD**2, persistent=False)
 
+    def floor(self, pixels: Tensor) -> Tensor:
+        """The least that each pixel may come out as, from the mean of the 48×48 pixels round it."""
+        by_colour = pixels.reshape(pixels.shape[0], -1, FOLD**2, *pixels.shape[2:])
+        means = functional.avg_pool2d(by_colour.mean(2), 4)
+        means = functional.avg_pool2d(means, 3, 1, 1, count_include_pad=False)
+        level = functional.interpolate(means, scale_factor=4.0, mode="bilinear")[:, :, None]
+        allowed = (by_colour - level).abs() * _MOST_CONTRAST_LOST + level * _MOST_DIMMING
+        return (by_colour - allowed).reshape(pixels.shape)
+
     def forward(self, image: Tensor, trunk: TrunkCall) -> Tensor:
         features = trunk(functional.leaky_relu(self.enter(image), SLOPE))
         excess = (_blocks(image, self.above_mean) + self.level.scaled(features, LEVELS)).relu()
@@ -123,4 +136,6 @@ class PhotoEnds(_FoldedEnds):
         result = torch.minimum(wanted, pixels)
         if self.training:  # with no gradient through that limit, a network that rises past it stays there
             result = result.detach() + (wanted - wanted.detach())
+        else:
+            result = torch.maximum(result, self.floor(pixels))
         return functional.pixel_shuffle(result, FOLD)
