@@ -1,6 +1,7 @@
 """Which graph cleans what, and images that are too large to clean whole."""
 
 from contextlib import closing
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -9,6 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deglare.config.inference import ModelConfig
+from deglare.daemon.faults import Faults
+from deglare.daemon.model_loader import ModelLoader
 from deglare.errors import ModelError
 from deglare.inference.backends import open_backend, open_bundle, open_earlier
 from deglare.inference.exact import clean_exactly
@@ -89,5 +92,9 @@ def test_behind_a_damaged_model_is_the_last_good_one(tmp_path):
         open_backend(CPU, "mosaic", tmp_path)
     with closing(open_earlier(CPU, "mosaic", tmp_path)) as backend:
         assert backend.model.startswith("first@")
+    events = []
+    faults = Faults(events.append)
+    loader = ModelLoader(CPU, tmp_path, "mosaic", faults, SimpleNamespace(note=lambda **_: None))
+    assert loader.backend.model.startswith("first@") and [event.code for event in events] == ["model"]
     (tmp_path / "models/mosaic.json").write_text("{")
     assert open_earlier(CPU, "mosaic", tmp_path).model.startswith("mosaic@")

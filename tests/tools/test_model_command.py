@@ -1,4 +1,5 @@
 import itertools
+import re
 import signal
 import subprocess
 import sys
@@ -61,6 +62,15 @@ def test_a_model_that_fails_leaves_the_old_one_in_use(tmp_path, store, model):
     refused = model("install", toy_file(tmp_path, "new", wrong=["cpu"]))
     assert refused.returncode == 5 and "fails its self-test" in refused.stderr
     assert in_use(store) == "old"
+
+
+def test_install_gives_the_frame_rate_and_refuses_what_the_camera_cannot_feed(tmp_path, store, model):
+    refused = model("install", toy_file(tmp_path, "paper", kind="rgb"))
+    assert refused.returncode == 5 and "this kiosk's camera does not give" in refused.stderr
+    assert re.search(r"Expect up to [\d.]+ live frames a second", model("install", toy_file(tmp_path)).stdout)
+    with (tmp_path / "deglare.toml").open("a") as config:
+        config.write('\n[camera]\nsensor = "mono"')
+    assert model("install", toy_file(tmp_path, "other")).returncode == 5 and in_use(store) == "toy"
 
 
 def test_a_kill_at_any_step_leaves_a_whole_model_in_use(tmp_path):

@@ -82,7 +82,7 @@ def _try_out(bundle: Bundle, config: Config, timed: bool = False) -> Bundle:
         print(f"{bundle.label} passes its self-test on {backend.name}.")
         if timed:
             fps = _frame_rate(backend)
-            print(f"Expect up to {fps:.3g} live frames a second at {SENSOR_SHAPE[1]}×{SENSOR_SHAPE[0]}.")
+            print(f"Expect up to {fps:.1f} live frames a second at {SENSOR_SHAPE[1]}×{SENSOR_SHAPE[0]}.")
             if fps < _SMOOTH_FPS:
                 print("The live view will be slow with this model, and captures late.", file=sys.stderr)
     return bundle

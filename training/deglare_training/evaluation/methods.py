@@ -75,7 +75,8 @@ def line_up(names: Sequence[str], predictions: Sequence[Path], against: str | No
     kinds = {model.input: model.name for model in ours.values()}
     if len(kinds) > 1:
         raise InputError(" and ".join(f"{name} takes {kind} images" for kind, name in kinds.items()))
-    kind: Input = next(iter(kinds), None) or ("rgb" if all(m.colour for m in foreign.values()) else "grey")
+    unless_stated: Input = "rgb" if all(method.colour for method in foreign.values()) else "grey"
+    kind = next(iter(kinds), unless_stated)
     if against is None and kind in KINDS:
         against, ours[kind] = kind, ours.get(kind) or _model(kind)
 
