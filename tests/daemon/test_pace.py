@@ -8,6 +8,7 @@ import numpy as np
 import polanalyser
 import pytest
 
+from deglare.mqtt.capture_result import CaptureResult
 from deglare.sensor import SENSOR_SHAPE
 from tests.camera.helpers import daemon_on
 from tests.placement.forms import Form, held, lay, pose
@@ -67,13 +68,14 @@ def test_pages_a_minute_and_the_longest_pause(tmp_path, broker, listener):
     peer_s = polanalyser_s(scenes[0].frame())
 
     frames, results = heard_at(listener, "frame"), heard_at(listener, "capture/result")[:PAGES]
-    exposed = heard_at(listener, "event", event="exposed")[:PAGES]
+    clock = time.monotonic() - time.time()
+    exposed = [CaptureResult(**each).time.timestamp() + clock for each in listener.json("capture/result")][
+        :PAGES
+    ]
     gaps = [
         (first, second) for first, second in pairwise(frames) if exposed[0] < second and first < results[-1]
     ]
-    for_exposure = [
-        any(first < each + 0.02 and each < second + 0.02 for each in exposed) for first, second in gaps
-    ]
+    for_exposure = [any(first < each < second for each in exposed) for first, second in gaps]
     lengths = np.diff(gaps)[:, 0] / peer_s
     print(f"\npolanalyser: {1000 * peer_s:.0f} ms")
     print(f"pages a minute, each swapped at `exposed`: {60 * (PAGES - 1) / (results[-1] - results[0]):.0f}")
@@ -81,5 +83,5 @@ def test_pages_a_minute_and_the_longest_pause(tmp_path, broker, listener):
     print(f"longest pause ÷ polanalyser's, for processing: {lengths[~np.array(for_exposure)].max():.1f}")
     print(f"the same, for a sequence: {lengths[for_exposure].max():.1f}")
     first_s, *later_s = np.subtract(results, exposed)
-    print(f"from `exposed` to the result: first {first_s:.2f} s, then {np.median(later_s):.2f} s")
+    print(f"from the sequence to its result: first {first_s:.2f} s, then {np.median(later_s):.2f} s")
     assert len({each["placement_id"] for each in listener.json("capture/result")}) == PAGES + 1

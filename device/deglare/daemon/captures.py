@@ -1,6 +1,7 @@
 """Deciding when to expose a sequence, and whose it is. The capture worker does the rest."""
 
 from collections.abc import Callable
+from datetime import datetime
 from functools import partial
 
 from deglare.camera.protocol import Camera
@@ -90,24 +91,24 @@ class Captures:
     def take_for(self, command_id: str | None, answer: Callable[[Reply], None]) -> None:
         job = Job(None, command_id=command_id, answer=answer, retakes_left=self._config.motion_retakes)
         if sequence := self._expose(job):
-            survey = Survey(sequence)
+            time, survey = now(), Survey(sequence)
             job.placement_id = self._identify(job, survey)
-            self._accept(job, survey)
+            self._accept(job, survey, time)
 
     def take(self, job: Job) -> None:
         if not (sequence := self._expose(job)):
             return
-        survey = Survey(sequence)
+        time, survey = now(), Survey(sequence)
         if not job.answer and self._detector.shows_movement(survey) and job.claim_retake():
             self._detector.wait_anew()
             return
         placement_id = self._identify(job, survey)
         if placement_id == job.placement_id and not job.only_if_new:
-            self._accept(job, survey)
+            self._accept(job, survey, time)
             return
         self._give_up(job)
         if first := next((each for each in self._waiting if each.placement_id == placement_id), None):
-            self._accept(first, survey)  # the document was swapped, and this is the new one's sequence
+            self._accept(first, survey, time)  # it was swapped, and this is the new document's sequence
 
     def give_up_all(self) -> None:
         """At a stop, each job is published with what it has."""
@@ -133,7 +134,8 @@ class Captures:
         if placement:
             self._queue.event(Event(event="placed", placement_id=placement.id))
             if self._config.automatic:
-                self._hold(self._ask(owed=True), placement.reference.sequence, interrupted=True)
+                job = self._ask(owed=True)
+                job.hold(placement.reference.sequence, now(), self._transactions.use(), interrupted=True)
 
     def _ask_again(self) -> None:
         placement = self._detector.placement
@@ -172,7 +174,7 @@ class Captures:
         self._follow_placement()
         return placement.id if placement else None
 
-    def _accept(self, job: Job, survey: Survey) -> None:
+    def _accept(self, job: Job, survey: Survey, time: datetime) -> None:
         """The sequence is this job's, and does for the placement's own too."""
         for other in list(self._waiting):
             if other is job or (other.placement_id == job.placement_id and not other.answer):
@@ -181,13 +183,9 @@ class Captures:
         if job.placement_id:
             self._detector.keep(survey)
             self._verdict = None
-        self._hold(job, survey.sequence, interrupted=False)
+        job.hold(survey.sequence, time, self._transactions.use())
         self._queue.event(Event(event="exposed", placement_id=job.placement_id))
         self._submit(job)
-
-    def _hold(self, job: Job, sequence: FrameSequence, interrupted: bool) -> None:
-        job.sequence, job.interrupted, job.documents = sequence, interrupted, []
-        job.time, job.transaction = now(), self._transactions.use()
 
     def _give_up(self, job: Job) -> None:
         """It gets no further sequence."""

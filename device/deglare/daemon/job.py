@@ -42,6 +42,17 @@ class Job:
     interrupted: bool = False
     """The document left before a sequence could be taken, so this one is a live frame."""
 
+    def hold(
+        self,
+        sequence: FrameSequence,
+        time: datetime,
+        transaction: Transaction | None,
+        interrupted: bool = False,
+    ) -> None:
+        """It replaces whatever the job had."""
+        self.sequence, self.time, self.transaction = sequence, time, transaction
+        self.interrupted, self.documents = interrupted, []
+
     def reply(self, reply: Reply) -> None:
         answer, self.answer = self.answer, None
         if answer:

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from dataclasses import dataclass
+from itertools import pairwise
 
 from deglare.config.daemon import CaptureConfig
 from deglare.placement.thumbnail import Thumbnail
@@ -37,11 +38,11 @@ class Stillness:
         self._now = self._examined_at = self._checked_at = -math.inf
         self._examined: Thumbnail | None = None
         self._checked: Thumbnail | None = None
-        self._last_two: deque[Thumbnail] = deque(maxlen=2)
+        self._latest: deque[Thumbnail] = deque(maxlen=3)
 
     def update(self, scene: Thumbnail, now: float) -> None:
         self._now = now
-        self._last_two.append(scene)
+        self._latest.append(scene)
         self._still.update(scene, now)
         if self._still.since == now or self._calm.scene is None:
             self._calm.update(scene, now)
@@ -80,8 +81,8 @@ class Stillness:
 
     @property
     def quivers(self) -> bool:
-        """Tremor or flicker makes each frame differ a little from the last."""
-        return len(self._last_two) == 2 and not self._last_two[0].matches(self._last_two[1])
+        """Tremor or flicker makes each frame differ a little from the last. A swap does so only once."""
+        return len(self._latest) == 3 and not any(one.matches(other) for one, other in pairwise(self._latest))
 
     def has_moved_to(self, scene: Thumbnail) -> bool:
         """Whether a frame that was taken after the last live one shows the scene on the move."""
