@@ -73,7 +73,7 @@ def test_a_full_queue_delays_the_exposure_and_loses_no_placement(running, platen
     with running(automatic=True):
         for number in range(captures.MAX_JOBS + 2):
             platen.pixels = glossy_page(number)
-            placement(listener, number)
+            placement(listener, number, "exposed" if number < captures.MAX_JOBS else "placed")
         assert platen.sequences == captures.MAX_JOBS
         pipeline.open.set()
         listener.wait_json("capture/result", sequence=captures.MAX_JOBS + 2)

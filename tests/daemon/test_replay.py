@@ -1,3 +1,4 @@
+import time
 from contextlib import closing
 from itertools import groupby
 
@@ -5,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from deglare.camera.replay import ReplayCamera
+from deglare.camera.replay import EXTRA_FRAMES, ReplayCamera
 from deglare.config.daemon import ReplayConfig
 from deglare.errors import InputError
 from deglare.files.capture_folder import write_sequence
@@ -43,3 +44,12 @@ def test_a_sequence_of_the_empty_platen_shows_no_document(tmp_path):
             while camera.latest(10).pixels[0, 0] != level:
                 pass
             assert camera.sequence().reference.pixels[0, 0] == level
+
+
+def test_a_document_is_still_there_after_the_daemon_has_stalled(tmp_path):
+    for name, level in {"a": 100, "b": 200}.items():
+        cv2.imwrite(str(tmp_path / f"{name}.png"), flat(level))
+    with closing(ReplayCamera(tmp_path, ReplayConfig(fps=200, hold_s=0.4, gap_s=0))) as camera:
+        camera.latest(10)
+        time.sleep(0.5)
+        assert {camera.latest(10).pixels[0, 0] for _ in range(EXTRA_FRAMES + 1)} == {100}

@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 PLATEN_LEVEL = 8 / 255
 EXTRA_FRAMES = 4
 """Shown when a hold or gap is over, so that on a slow machine the placement detector still sees it."""
+STALL_S = 0.25
+"""A longer time without a frame taken, as at the daemon's start, does not count towards a hold or gap."""
 
 
 def load_sequence(path: Path) -> FrameSequence:
@@ -57,7 +59,10 @@ class ReplayCamera:
             return None
         time.sleep(max(wait_s, 0))
         newest = max(self._frame_id + 1, self._frames_so_far())
-        self._dropped += newest - self._frame_id - 1
+        dropped = newest - self._frame_id - 1
+        self._dropped += dropped
+        if self._until is not None and dropped / self._config.fps > STALL_S:
+            self._until += dropped / self._config.fps
         self._frame_id = newest
         self._advance(self._exposure_end(newest))
         frame = (
