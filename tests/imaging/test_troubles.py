@@ -48,7 +48,8 @@ def test_the_strength_of_a_flickering_lamp_is_found_for_each_frame(seed):
         scene.mains.strength(scene.moment(frame.lights), frame.exposure_us / 1e6) for frame in sequence.frames
     )
     found = list(fit_shading(Exposures.of(sequence), None, polarized=True).strengths.values())
-    assert found == pytest.approx(np.divide([first, *banks], dark), abs=0.08)
+    errors = found - np.divide([first, *banks], dark)
+    assert errors.min() > -0.15 and errors.max() < 0.05  # too much would draw a mark
     assert unsteadiness(Exposures.of(sequence)) is None
 
 

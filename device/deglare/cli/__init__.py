@@ -13,7 +13,19 @@ import typer
 
 from deglare.errors import DeglareError
 
-KIOSK_COMMANDS = ("demo", "run", "clean", "watch", "view", "doctor", "calibrate", "collect", "bench", "model")
+KIOSK_COMMANDS = (
+    "demo",
+    "run",
+    "clean",
+    "watch",
+    "view",
+    "doctor",
+    "calibrate",
+    "collect",
+    "bench",
+    "model",
+    "metrics",
+)
 """Each is a function, or a Typer group, of the same name in the module of the same name."""
 
 

@@ -1,22 +1,26 @@
 """Cleaning many files: a bad one is named, and does not stop the others."""
 
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
 import cv2
+import numpy as np
 from rich.console import Console
 from rich.progress import track
 
 from deglare.config import Config
+from deglare.config.document import DocumentConfig
 from deglare.document.pipeline import process, process_photo
 from deglare.document.result import Document
 from deglare.errors import InputError, ModelError
 from deglare.files.inputs import InputKind, find_inputs, load_input, output_names
 from deglare.frames import Photo
+from deglare.imaging.photo import luminance
 from deglare.inference.backends import open_backend
-from deglare.inference.protocol import Backend, clean
+from deglare.inference.exact import clean_exactly
+from deglare.inference.protocol import Backend
 from deglare.sensor import ModelKind
 from deglare.tools.outputs import Outputs, is_output
 
@@ -63,18 +67,20 @@ def clean_files(batch: Batch) -> None:
     with ExitStack() as backends:
 
         @cache
-        def backend_for(kind: ModelKind) -> Backend:
+        def backend_for(kind: ModelKind, colour: bool) -> Backend:
             config = batch.config
-            return backends.enter_context(closing(open_backend(config.model, kind, config.device.state_dir)))
+            return backends.enter_context(
+                closing(open_backend(config.model, kind, config.device.state_dir, colour))
+            )
 
         def clean_one(path: Path, name: str) -> str:
             source = load_input(path, batch.kind, batch.bits)
             if isinstance(source, Photo):
-                backend = backend_for("grey")
-                documents = process_photo(source, partial(clean, backend), batch.config.document)
+                backend = backend_for("grey", True)
+                documents = _clean_photo(source, backend, batch.config.document)
             else:
-                backend = backend_for(source.sensor.model_kind)
-                documents = process(source, partial(clean, backend), batch.config.document)
+                backend = backend_for(source.sensor.model_kind, False)
+                documents = process(source, partial(clean_exactly, backend), batch.config.document)
             del source
             outputs.save(documents, name, backend.model)
             return "; ".join(map(_summary, documents))
@@ -93,6 +99,16 @@ def clean_files(batch: Batch) -> None:
                 fail(InputError, f"{path}: there is not enough memory for it; scale it down")
     if failures:
         raise failures[0](f"{len(failures)} of {total} inputs could not be cleaned")
+
+
+def _clean_photo(photo: Photo, backend: Backend, config: DocumentConfig) -> list[Document]:
+    if backend.kind != "rgb":
+        return process_photo(photo, partial(clean_exactly, backend), config)
+    cleaned = clean_exactly(
+        backend, photo.pixels if photo.pixels.ndim == 3 else np.dstack([photo.pixels] * 3)
+    )
+    documents = process_photo(photo, lambda _: luminance(Photo(cleaned)), config)
+    return [replace(document, clean=cleaned) for document in documents]
 
 
 def _is_out_of_memory(error: Exception) -> bool:
