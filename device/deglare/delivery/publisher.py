@@ -56,6 +56,7 @@ class Publisher:
         self._acks: list[tuple[int, ReasonCode]] = []
         self._commands: deque[MQTTMessage] = deque()
         self._round: deque[Outgoing] = deque()
+        self._lost_at: float | None = None
         self._pacer = Pacer(config.is_aws_iot)
 
     def run(self) -> None:
@@ -88,7 +89,7 @@ class Publisher:
             if self._drain(connection, deadline):  # otherwise the will says it
                 client.disconnect()
         finally:
-            self._queue.max_packet_bytes = None
+            self._queue.max_packet_bytes, self._lost_at = None, time.monotonic()
             if sock := client.socket():
                 sock.close()
             self._handle_acks()
@@ -116,7 +117,7 @@ class Publisher:
                 client.subscribe(self._topic(name), qos=1)
         self._round.append(Outgoing(topics.AVAILABILITY, topics.ONLINE, qos=1, retain=True))
         self._queue.forget_frames()
-        self._sender.reconnected()
+        self._sender.reconnected(self._lost_at and time.monotonic() - self._lost_at)
         self._queue.max_packet_bytes = connection.max_packet_bytes
         log.info("Connected to %s; publishing under %s", self._config.broker, self._topic(""))
         self._report_fault("broker", None)

@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 ON_ITS_WAY_S = 2.0
 """The time that subscribers get to claim a capture which the broker has taken."""
+RETURN_S = (2.0, 6.0)
+"""After an outage, subscribers take about as long to come back as it lasted: within these bounds."""
 LONGEST_QUEUED_S = 300
 """In the broker. After that a subscriber fetches the capture from the kiosk."""
 
@@ -61,6 +63,8 @@ class CaptureSender:
         self._outbox, self._queue = outbox, queue
         self._transfer: _Transfer | None = None
         self._interrupted: deque[str] = deque(maxlen=outbox.config.max_captures)
+        self._backlog: set[str] = set()
+        self._backlog_waits_until = 0.0
         self.rests_until = 0.0
         """Repeats to everyone take at most half of the time, so that a flood of them cannot stop frames."""
 
@@ -68,12 +72,16 @@ class CaptureSender:
     def sends_new_capture(self) -> bool:
         return bool(self._transfer and self._transfer.is_first)
 
-    def reconnected(self) -> None:
+    def reconnected(self, outage_s: float | None) -> None:
         """Start again with whatever no broker has taken; this one may allow what the last denied."""
         if self._transfer:
             self._interrupted.append(self._transfer.held.result.id)
         self._transfer = None
-        self._outbox.send_again(held for held in self._outbox.held() if held.progress == "new")
+        unsent = [held for held in self._outbox.held() if held.progress == "new"]
+        self._outbox.send_again(unsent)
+        if outage_s is not None:  # sent before its subscribers are back, it would all have to be sent again
+            self._backlog = {held.result.id for held in unsent if held.entry.owed}
+            self._backlog_waits_until = time.monotonic() + min(RETURN_S[0] + outage_s, RETURN_S[1])
 
     def next_message(self, max_packet_bytes: int) -> Outgoing | None:
         transfer = self._transfer = self._transfer or self._begin(max_packet_bytes - PACKET_OVERHEAD)
@@ -97,7 +105,7 @@ class CaptureSender:
             (held, worker, worker is None and held.progress == "new")
             for held in self._outbox.held()
             for worker in held.due
-            if worker or held.progress == "new" or now >= self.rests_until
+            if worker or now >= self._publishable_at(held)
         ]
         # One that the broker hangs up on must not block the others, nor may a repeat delay a new one.
         due.sort(key=lambda each: (self._interrupted.count(each[0].result.id), not each[2], not each[1]))
@@ -105,6 +113,11 @@ class CaptureSender:
             if (image := self._outbox.read_image(held)) is not None:
                 return _Transfer(held, worker, is_first, now, deque(fit(image, held.result, max_bytes)))
         return None
+
+    def _publishable_at(self, held: Held) -> float:
+        if held.progress != "new":
+            return self.rests_until
+        return self._backlog_waits_until if held.result.id in self._backlog else 0.0
 
     def _sent(self, transfer: _Transfer, outcome: Outcome) -> None:
         if outcome == "lost":  # it stays due
