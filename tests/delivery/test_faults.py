@@ -16,7 +16,8 @@ from tests.support.kiosk import Kiosk, write_documents
 from tests.support.mosquitto import Listener, Mosquitto, wait_for
 from tests.support.watch import Watch
 
-LIGHT_KIOSK = {"replay": {"fps": 30}, "frames": {"max_fps": 1}, "mqtt": {"keepalive_s": 5}}
+LIGHT_KIOSK = {"replay": {"fps": 10}, "frames": {"max_fps": 1}, "mqtt": {"keepalive_s": 5}}
+AT_ONCE = 3
 MOST_HELD = 150
 """Of the outbox's 200. Beyond its room, losses are the documented outcome."""
 
@@ -29,6 +30,15 @@ def saved(*watchers):
         assert hashlib.sha256(path.with_suffix(".ocr.png").read_bytes()).hexdigest() == result["sha256"]
         ids[result["sequence"]].append(result["id"])
     return ids
+
+
+def wait_until_it_answers(witness, command_id):
+    def answered():
+        witness.send(json.dumps({"action": "ack", "sequence": 10**9, "id": command_id}))
+        time.sleep(0.2)
+        return witness.json("reply", id=command_id)
+
+    wait_for(answered, "the daemon")
 
 
 @pytest.mark.parametrize(
@@ -60,9 +70,10 @@ def test_each_name_gets_every_capture_whatever_is_killed(tmp_path, captures, rou
             while not stop.wait(0.01):
                 witness.messages[:] = [each for each in witness.messages if each.topic.endswith("event")]
                 if witness.subscribed.is_set() and len(list(kiosk.outbox.iterdir())) < MOST_HELD:
-                    so_far, deadline = taken(), time.monotonic() + 2
-                    witness.send('{"action": "capture"}')
-                    while taken() == so_far and time.monotonic() < deadline and not stop.wait(0.01):
+                    so_far, deadline = taken(), time.monotonic() + 3
+                    for _ in range(AT_ONCE):
+                        witness.send('{"action": "capture"}')
+                    while taken() < so_far + AT_ONCE and time.monotonic() < deadline and not stop.wait(0.01):
                         pass
 
         def interrupt(end, begin):
@@ -100,7 +111,10 @@ def test_each_name_gets_every_capture_whatever_is_killed(tmp_path, captures, rou
         stop.set()
         driver.join()
 
-        wait_for(lambda: witness.send('{"action": "pause"}') and witness.json("status", state="paused"))
+        wait_until_it_answers(witness, "up")
+        assert kiosk.stop() == 0  # which finishes whatever it has exposed
+        kiosk.start()
+        wait_until_it_answers(witness, "back")
         wait_for(lambda: not list(kiosk.outbox.glob("0*")), "the last acknowledgements", 300)
         losses = json.loads((kiosk.state / "deliveries/k1.json").read_text())["losses"]
 

@@ -1,16 +1,19 @@
 import errno
 import hashlib
 import json
+import os
 import time
 from datetime import timedelta
 
 import pytest
 
+from deglare.config import Config
 from deglare.config.mqtt import OutboxConfig
 from deglare.daemon.faults import Faults
 from deglare.delivery import outbox as module
 from deglare.delivery.counter import CaptureCounter
 from deglare.delivery.outbox import Outbox
+from deglare.delivery.outbox_folder import claim_outbox, ledger_file
 from deglare.delivery.send_queue import SendQueue
 from deglare.errors import ConfigError
 from deglare.mqtt.capture_result import CaptureResult
@@ -134,3 +137,16 @@ def test_a_command_keeps_its_age_through_a_step_of_the_clock(tmp_path, queue):
         path.write_text(json.dumps(stored | {"ages_s": [age_s]}))
         ((_, made_at),) = CaptureCounter(path, [], Faults(queue.event).report).replies
         assert age_s <= time.monotonic() - made_at < age_s + 300
+
+
+def test_an_earlier_device_ids_captures_go_by_their_age_and_not_by_the_calendar(tmp_path, queue):
+    folders = {"state_dir": tmp_path / "state", "runtime_dir": tmp_path / "run"}
+    before, after = (Config.model_validate({"device": {"id": name, **folders}}) for name in ("old", "new"))
+    with claim_outbox(before) as folder:
+        outbox = Outbox(folder, before.outbox, queue, ledger_file(before))
+        outbox.put(result(1), IMAGE)
+        outbox.held()[0].entry.stored_at -= 301
+        outbox.put(result(2, 57 * YEAR_S), IMAGE)
+        os.utime(outbox.held()[1].path, (0, 0))
+    with claim_outbox(after):
+        assert [path.name for path in folder.iterdir()] == ["0000000002.new"]

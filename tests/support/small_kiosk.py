@@ -46,14 +46,14 @@ class SmallKiosk:
         config = OutboxConfig(**outbox or {})
         self.outbox = Outbox(held, config, self.queue, folder / f"{device_id}.json", self.faults.report)
         self.subscribers = Subscribers(self.outbox, self.queue, self.faults.report)
-        self._sender, gate = _CountingSender(self.outbox, self.queue), CommandGate(50, self.queue)
-        self.sends = self._sender.sends
+        self.sender, gate = _CountingSender(self.outbox, self.queue), CommandGate(50, self.queue)
+        self.sends = self.sender.sends
         self._publisher = Publisher(
             MqttConfig(broker=url, **settings),
             device_id,
             self.queue,
             self.faults.report,
-            self._sender,
+            self.sender,
             lambda message: gate.receive(message, self._act),
         )
         self._stop, self._status_every_s = threading.Event(), status_every_s
