@@ -73,6 +73,8 @@ def test_a_plain_camera_keeps_multi_bank_capture(virtual, connect):
     ("options", "settings", "code", "words"),
     [
         ({"kind": "colour"}, {}, "camera_unsupported", "colour polarization camera"),
+        ({"kind": "lucid colour"}, {}, "camera_unsupported", "colour polarization camera"),
+        ({}, {"exposure_us": 150_000}, "lights_failed", "on_time_limit_ms"),
         ({}, {"roi": (2, 0, 64, 64)}, "camera_unsupported", "OffsetX in steps of 4"),
         ({}, {"lights": {"banks": ["Line0"]}}, "lights_failed", "Line0 cannot switch a light"),
         ({}, {"lights": {"driver": "gpio", "chip": "/nowhere"}}, "lights_failed", "gpioinfo"),
@@ -81,6 +83,30 @@ def test_a_plain_camera_keeps_multi_bank_capture(virtual, connect):
 )
 def test_what_cannot_work_is_refused_by_name(virtual, connect, options, settings, code, words):
     assert words in wait_fault(connect(virtual(**options), **settings), code)
+
+
+@pytest.mark.parametrize("bits", [8, 16])
+def test_lucids_names_for_polarized_formats_are_known(virtual, connect, bits):
+    camera = connect(virtual(kind="lucid"), bits=bits)
+    next_frame(camera)
+    assert (camera.sensor.kind, camera.report().camera.pixel_format) == ("polarized", f"PolarizeMono{bits}")
+
+
+def test_a_node_map_that_comes_late_is_waited_for(virtual, connect):
+    blackfly = virtual()
+    blackfly[Knob.NODE_MAP_DELAY_MS] = 1500
+    camera = connect(blackfly)
+    report = wait_for(lambda: (now := camera.report()) and (now.flowing or now.fault) and now)
+    assert report.message == "" and len(camera.sequence().frames) == 4
+
+
+@pytest.mark.parametrize(
+    ("without", "clock"), [(("TimestampLatchValue",), True), (("TimestampLatchValue", "Timestamp"), False)]
+)
+def test_older_firmware_has_its_clock_under_another_name(virtual, connect, without, clock):
+    camera = connect(virtual(without=without))
+    report = wait_for(lambda: (now := camera.report()) and (now.flowing or now.fault) and now)
+    assert report.message == "" and report.uses_clock == clock
 
 
 def test_the_serial_number_picks_the_camera(virtual, connect):

@@ -43,8 +43,21 @@ def test_labels_survive_lost_and_late_frames(virtual, connect, rig, trigger):
     assert blackfly[Count.LOST] > 0
 
 
-def test_a_frame_with_the_last_exposure_is_taken_again(virtual, connect):
-    blackfly = virtual()
+@pytest.mark.parametrize(
+    "habits", ["", "STAMPS_START", "HOLDS_TRIGGERS EXPOSURE_LAG PADS_CHUNKS", "HOLDS_TRIGGERS STAMPS_START"]
+)
+def test_labels_survive_triggers_that_act_late(virtual, connect, habits):
+    blackfly = virtual(wiring=Wiring.GPIO, banks=4)
+    stripes(blackfly)
+    for habit in habits.split():
+        blackfly[Knob[habit]] = True
+    blackfly[Knob.SLOW_PERMILLE] = 250
+    assert run_sequences(blackfly, connect(blackfly, exposure_us=2000), 6) == (0, 0)
+
+
+@pytest.mark.parametrize("without", [(), ("ChunkModeActive",), OLD_CAMERA])
+def test_a_frame_with_the_last_exposure_is_taken_again(virtual, connect, without):
+    blackfly = virtual(without=without)
     stripes(blackfly)
     blackfly[Knob.EXPOSURE_LAG] = True
     camera = connect(blackfly, exposure_us=2000)
@@ -52,6 +65,35 @@ def test_a_frame_with_the_last_exposure_is_taken_again(virtual, connect):
     frames = camera.expose([((0,), 1000), ((1,), 8000), ((0, 1), 500)]).frames
     assert [frame.exposure_us for frame in frames] == [1000, 8000, 500]
     assert all(agrees_with_its_label(frame, 2) for frame in frames)
+
+
+@pytest.mark.parametrize("trigger", ["free", "software"])
+def test_live_frames_without_chunks_keep_their_exposure_while_it_adapts(virtual, connect, trigger):
+    blackfly = virtual()
+    blackfly[Knob.EXPOSURE_LAG] = blackfly[Knob.PADS_CHUNKS] = True
+    blackfly.show(0.25)
+    camera, levels = connect(blackfly, trigger=trigger, fps=10), []
+
+    def adapted(frame):
+        levels.append(frame.pixels.mean() / 256 * 4000 / frame.exposure_us)
+        return frame.exposure_us > 8000
+
+    next_frame(camera, adapted)
+    assert levels == pytest.approx([0.25] * len(levels), abs=0.01)
+
+
+def test_no_lit_frame_outlasts_the_on_time_limit(virtual, connect):
+    blackfly = virtual()
+    blackfly[Knob.ON_TIME_US] = 100_000
+    blackfly.show(0, [0.01, 0.01])
+    camera = connect(blackfly, exposure_us=80_000)
+    next_frame(camera)
+    for frame in camera.sequence().frames:
+        expected = 2.56 * len(frame.lights) * frame.exposure_us / 4000
+        assert frame.pixels.mean() == pytest.approx(expected, abs=1.5)
+    assert camera.expose([((), 150_000)]).frames
+    with pytest.raises(CameraError, match="on_time_limit_ms"):
+        camera.expose([((0,), 150_000)])
 
 
 def test_a_sequence_that_gets_no_frames_ends_in_the_dark(virtual, connect):

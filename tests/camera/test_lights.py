@@ -56,6 +56,26 @@ def test_leds_left_on_go_off_at_start_even_without_a_camera(virtual, connect):
     assert blackfly.lit() == ()
 
 
+def test_the_bank_on_line1_is_dark_at_power_up_and_at_every_later_start(virtual, connect):
+    blackfly = virtual()
+    assert blackfly.lit(exposing=False) == (0,)  # as it leaves the factory
+    camera = connect(blackfly)
+    next_frame(camera)
+    camera.close()
+    flashes = blackfly[Count.FLASHES]
+    blackfly.fault = Fault.UNPLUGGED
+    blackfly.fault = Fault.NONE
+    assert blackfly.lit(exposing=False) == blackfly.lit() == ()
+    next_frame(connect(blackfly))
+    assert (blackfly[Count.FLASHES], blackfly[Count.SAVES]) == (flashes, 1)
+
+
+def test_a_camera_that_cannot_save_its_lines_is_not_reset_to_a_lit_bank(virtual, connect):
+    blackfly = virtual(without=("UserSetSave",))
+    next_frame(connect(blackfly))
+    assert blackfly[Count.FLASHES] == 0
+
+
 @pytest.mark.parametrize("wiring", [Wiring.GPIO, Wiring.CAMERA])
 def test_leds_go_off_after_a_crash(virtual, connect, wiring):
     blackfly = virtual(wiring=wiring)

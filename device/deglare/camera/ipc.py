@@ -79,6 +79,9 @@ class Setup(_Message):
     readout_s: float
     """The least time from one frame to the next."""
     can_trigger: bool
+    can_overlap: bool
+    """Whether a trigger is obeyed during a readout."""
+    formats: tuple[str, ...]
     chunks: bool
 
 
@@ -88,6 +91,7 @@ class CameraInfo(Setup):
     vendor: str | None
     model: str | None
     serial_number: str | None
+    firmware: str | None
     transport: str | None
     producer: str
     link_speed: int | None
@@ -107,6 +111,13 @@ class Report(_Message):
     missed: int = 0
     temperature_c: float | None = None
     exposure_us: float | None = None
+    fps: float | None = None
+    """Live frames that arrived in a second, lately."""
+    uses_chunks: bool = False
+    uses_clock: bool = False
+    stamps_end: bool | None = None
+    """Whether timestamps are those of an exposure's end. Sequences are overlapped once that is known."""
+    mains_hz: int | None = None
     camera: CameraInfo | None = None
 
     def updated(self, **changes: object) -> "Report":

@@ -38,7 +38,7 @@ def correction(level: float, target: float) -> float:
     return 1.0 if 1 / _TOLERANCE < factor < _TOLERANCE else factor
 
 
-def bank_factor(lit: Floats, dark: Floats, banks: int) -> float:
+def bank_factor(room_share: float, banks: int) -> float:
     """How much longer one bank needs than all together. The room's light grows with the exposure too."""
-    room = min(1.0, float(dark.mean()) / max(float(lit.mean()), 1e-6))
-    return min(MAX_BANK_FACTOR, 1 / (room + (1 - room) / banks))
+    room = min(1.0, room_share)
+    return min(MAX_BANK_FACTOR, 1 / (room + (1 - room) / max(banks, 1)))

@@ -23,7 +23,7 @@ class CameraConfig(Section):
     )
     sensor: Literal["auto", "polarized", "mono"] = Field(
         "auto",
-        description="Whether the sensor has polarizers. auto: yes, if it offers a Polarized pixel format.",
+        description="Whether the sensor has polarizers. auto: yes, if it names a polarized pixel format.",
     )
     layout: tuple[int, int, int, int] = Field(
         SONY_LAYOUT, description="Polarizer angles of a 2×2 cell in reading order, in degrees."
@@ -52,6 +52,12 @@ class CameraConfig(Section):
         0.55, ge=0.1, le=0.9, description="The share of full scale at which automatic exposure holds paper."
     )
     gain_db: float = Field(0, ge=0, le=48, description="Analogue gain. More light gives less noise.")
+    mains_hz: Literal[50, 60] | None = Field(
+        None,
+        examples=[50],
+        description="The mains frequency, at which sequences cancel the flicker of the room's lamps. "
+        "Left out: found from the live frames.",
+    )
     chunks: bool = Field(
         True, description="Read each frame's true exposure from its chunk data, where the camera has that."
     )

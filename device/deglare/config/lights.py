@@ -29,6 +29,13 @@ class LightsConfig(Section):
     line_inverter: bool = Field(
         True, description="The LineInverter value with which a camera output is low while exposing."
     )
+    on_time_limit_ms: float = Field(
+        100,
+        ge=0,
+        le=10_000,
+        description="The longest pulse that the circuit lets a strobed bank give. Longer exposures are "
+        "refused. 0: it has no such limit.",
+    )
     max_duty: float = Field(
         1.0,
         ge=0.01,

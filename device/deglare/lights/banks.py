@@ -1,5 +1,6 @@
 """The rig's LED banks: what is lit now, and whether they may be."""
 
+import math
 import time
 
 from deglare.config.lights import LightsConfig
@@ -8,6 +9,7 @@ from deglare.lights.switches import camera_lines
 
 FLICKER_FREE_HZ = 70
 """Slower strobes are visible, so the live view then uses steady light."""
+_DRIVER_SETTLE_S = 0.001
 
 
 class DutyLimit:
@@ -37,6 +39,20 @@ class Banks:
         self.can_strobe = bool(camera_lines(config))
         self.all = tuple(range(len(config.banks)))
         self.lit: tuple[int, ...] = ()
+        self.max_duty = config.max_duty
+        limited = self.can_strobe and self.all and config.on_time_limit_ms
+        self.longest_pulse_us = 1000 * config.on_time_limit_ms if limited else math.inf
+        self.settle_s = 0.0 if self.can_strobe else _DRIVER_SETTLE_S
+        """From switching until the light is steady. A driver that can follow a strobe needs no such time."""
+
+    def too_long(self, exposure_us: float) -> str | None:
+        """Why a lit frame cannot have this exposure."""
+        if exposure_us <= self.longest_pulse_us:
+            return None
+        return (
+            f"the LEDs are cut off after {self.longest_pulse_us / 1000:g} ms, and cannot shine "
+            f"for {exposure_us / 1000:g} ms: shorten the exposure, or correct lights.on_time_limit_ms"
+        )
 
     def light(self, banks: tuple[int, ...], strobe_duty: float | None = None) -> None:
         """Steadily; or, given the share of the time that the camera exposes, strobed where that is wired."""

@@ -52,7 +52,7 @@ class VirtualCamera:
     def __init__(
         self, folder, shape=SENSOR_SHAPE, banks=2, wiring=Wiring.CAMERA, kind="polarized", without=()
     ):
-        """`kind` is polarized, mono or colour. `without` names nodes that this model lacks."""
+        """`kind` is a key of `node_map.FORMATS`. `without` names nodes that this model lacks."""
         assert banks <= (2 if wiring is Wiring.CAMERA else 8)
         self.folder, self.shape, self.banks, self.wiring = Path(folder), shape, banks, wiring
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -78,7 +78,8 @@ class VirtualCamera:
     def fault(self, fault):
         self[Knob.FAULT] = fault
         if fault is Fault.UNPLUGGED:
-            self._words[state.PAGE : 2 * state.PAGE] = self._words[2 * state.PAGE : 3 * state.PAGE]
+            pages = self._words.reshape(-1, state.PAGE)
+            pages[1] = pages[state.SAVED_PAGE if self[Knob.POWER_ON_SET] else state.FACTORY_PAGE]
 
     def lit(self, exposing=True):
         """The banks that shine during an exposure, or between two."""
@@ -165,9 +166,10 @@ class VirtualCamera:
             Register.RATE: 30,
             Register.TRIGGER_SOURCE: 1,
             Register.LINE1_MODE: 1,
-            Register.LINE1_SOURCE: 3,
+            Register.LINE1_SOURCE: 4,  # ExposureActive, so that it idles low
             Register.TEMPERATURE: 41.5,
         }.items():
             self[word] = value
         self._words[Register.BINNING_H : Register.DECIMATION_V + 1] = 1
-        self._words[2 * state.PAGE : 3 * state.PAGE] = self._words[state.PAGE : 2 * state.PAGE]
+        pages = self._words.reshape(-1, state.PAGE)
+        pages[state.FACTORY_PAGE] = pages[state.SAVED_PAGE] = pages[1]

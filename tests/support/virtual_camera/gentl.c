@@ -63,6 +63,7 @@ Result IFGetNumDevices(Handle h, uint32_t *count) { return *count = UNPLUGGED ? 
 
 enum { FIRST_SERIAL = 21000001 };
 static char opened_id[16];
+static uint64_t opened_at;
 
 Result IFGetDeviceID(Handle h, uint32_t index, char *out, size_t *size) {
     char id[16];
@@ -86,6 +87,7 @@ Result IFOpenDevice(Handle h, const char *id, int32_t access, Handle *opened) {
     if (UNPLUGGED) return IO_ERROR;
     if (flock(state_fd, LOCK_EX | LOCK_NB)) return ACCESS_DENIED;
     snprintf(opened_id, sizeof opened_id, "%s", id);
+    opened_at = now_ns();
     state[COUNT_OPENED] = atoi(id) - FIRST_SERIAL;
     return *opened = &device_module, OK;
 }
@@ -108,7 +110,10 @@ Result GCGetPortInfo(Handle h, int32_t what, ANSWER) {
     TEXT("Device");
 }
 
-Result GCGetNumPortURLs(Handle h, uint32_t *count) { return *count = 1, OK; }
+Result GCGetNumPortURLs(Handle h, uint32_t *count) {
+    if (h == &camera_port && now_ns() < opened_at + 1000000 * state[KNOB_NODE_MAP_DELAY_MS]) return FAILED;
+    return *count = 1, OK;
+}
 
 Result GCGetPortURLInfo(Handle h, uint32_t index, int32_t what, ANSWER) {
     char url[4200];
@@ -129,11 +134,11 @@ Result GCWritePort(Handle h, uint64_t address, const void *in, size_t *size) {
     union { int64_t whole; double real; } value;
     uint64_t word = address / 8;
     if (UNPLUGGED) return IO_ERROR;
-    if (*size != 8 || word < PAGE || word >= 2 * PAGE) return BAD_ADDRESS;
+    if (*size != 8 || (word < PAGE && word != KNOB_POWER_ON_SET) || word >= 2 * PAGE) return BAD_ADDRESS;
     memcpy(&value, in, 8);
     /* The real camera refuses the very maximum that it reports. */
     if (word == REG_RATE && value.real > top_rate() * .99999) return BAD_PARAMETER;
-    LOCKED(if (word == REG_COMMAND) execute(value.whole); else state[word] = value.whole);
+    LOCKED(write_register(word, value.whole));
     return OK;
 }
 

@@ -3,9 +3,11 @@
 A copy of this file is the `sitecustomize` of processes that drive the virtual banks.
 """
 
+import ctypes
 import fcntl
 import mmap
 import os
+from pathlib import Path
 
 import gpiod
 
@@ -20,6 +22,7 @@ class Request:
         self._fd = os.open(path, os.O_RDWR)
         fcntl.lockf(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
         self._words = memoryview(mmap.mmap(self._fd, 0)).cast("q")
+        self._camera = ctypes.PyDLL(Path(path).with_name("virtual.cti"))
         for lines, settings in config.items():
             assert settings.direction is gpiod.line.Direction.OUTPUT
             self.set_values(dict.fromkeys(lines, settings.output_value))
@@ -29,6 +32,7 @@ class Request:
         for line, value in values.items():
             bit = 1 << (line if isinstance(line, int) else NAMES.index(line))
             levels = levels | bit if value is gpiod.line.Value.ACTIVE else levels & ~bit
+        self._camera.before_gpio()
         self._words[LEVELS_WORD] = levels
 
     def release(self):

@@ -1,13 +1,16 @@
 """The virtual camera's GenApi XML: a Blackfly S's names, ranges and locks, which GenApi itself enforces."""
 
-from tests.support.virtual_camera.state import FLOATS, Command, Knob
+from tests.support.virtual_camera.state import FLOATS, READOUT_US, Command, Knob
 from tests.support.virtual_camera.state import Register as R
 
 MONO = {"Mono8": 0x01080001, "Mono12p": 0x010C0047, "Mono16": 0x01100007}
+LUCID = {"PolarizeMono8": 0x81080001, "PolarizeMono12": 0x81100005, "PolarizeMono16": 0x81100007}
 FORMATS = {
     "polarized": MONO | {"Polarized8": 0x01080060, "Polarized12p": 0x010C0062, "Polarized16": 0x01100063},
     "mono": MONO,
     "colour": MONO | {"BayerRG8": 0x01080009, "BayerRGPolarized8": 0x01080064},
+    "lucid": MONO | LUCID,
+    "lucid colour": {"Mono8": 0x01080001, "BayerRG8": 0x01080009} | LUCID,
 }
 CHUNKS = ["FrameID", "Timestamp", "ExposureTime", "Gain"]
 STREAMING = "TLParamsLocked"
@@ -35,6 +38,7 @@ def _features(kind):
     """By name: the node's type, its register (None for a value kept by GenApi), lock, and the rest."""
     auto, switch = ["Off", "Once", "Continuous"], ["Off", "On"]
     user_outputs = [f"UserOutput{number}" for number in range(4)]
+    user_sets = ["Default", "UserSet0", "UserSet1"]
     nodes = {
         "Width": ("Integer", R.WIDTH, STREAMING, _tags(Min=8, pMax="MaxWidth", Inc=4)),
         "Height": ("Integer", R.HEIGHT, STREAMING, _tags(Min=6, pMax="MaxHeight", Inc=2)),
@@ -62,7 +66,8 @@ def _features(kind):
         "TriggerSource": ("Enumeration", R.TRIGGER_SOURCE, "rTRIGGER_MODE", ["Software", "Line0", "Line3"]),
         "TriggerOverlap": ("Enumeration", R.TRIGGER_OVERLAP, "rTRIGGER_MODE", ["Off", "ReadOut"]),
         "SequencerMode": ("Enumeration", R.SEQUENCER, STREAMING, switch),
-        "UserSetSelector": ("Enumeration", None, STREAMING, ["Default", "UserSet0", "UserSet1"]),
+        "UserSetSelector": ("Enumeration", R.USER_SET, STREAMING, user_sets),
+        "UserSetDefault": ("Enumeration", Knob.POWER_ON_SET, None, user_sets),
         "ChunkModeActive": ("Boolean", R.CHUNK_MODE, STREAMING, ""),
         "ChunkSelector": ("Enumeration", "ChunkIndex", None, CHUNKS),
         "ChunkEnable": ("Boolean", "ChunkEnables", STREAMING, ""),
@@ -86,10 +91,11 @@ def _features(kind):
         "AcquisitionStop": Command.STOP,
         "TriggerSoftware": Command.TRIGGER,
         "TimestampLatch": Command.LATCH,
-        "UserSetLoad": Command.LOAD_DEFAULTS,
+        "UserSetLoad": Command.LOAD,
+        "UserSetSave": Command.SAVE,
         "DeviceReset": Command.RESET,
     }.items():
-        lock = "rRUNNING" if command is Command.LOAD_DEFAULTS else None
+        lock = "rRUNNING" if command in (Command.LOAD, Command.SAVE) else None
         nodes[name] = ("Command", R.COMMAND, lock, _tags(CommandValue=command.value))
     return nodes
 
@@ -121,7 +127,9 @@ def _plumbing():
     for number, name in enumerate(CHUNKS):
         nodes.append(_register(f"Chunk{name}", 0, is_float=number >= 2, port=f"Port{name}"))
         nodes.append(f'<Port Name="Port{name}">{_tags(ChunkID=f"{0x100 + number:08X}")}</Port>')
-    rate = "0.76 * LINK_SPEED / (WIDTH * HEIGHT * (PIXEL_FORMAT &gt; 17825792 ? 2 : 1))"
+    by_link = "0.76 * LINK_SPEED / (WIDTH * HEIGHT * PixelBytes)"
+    rate = f"({by_link} &lt; {1e6 / READOUT_US}) ? {by_link} : {1e6 / READOUT_US}"
+    rate = rate.replace("PixelBytes", "(((PIXEL_FORMAT &gt;&gt; 16) &amp; 255) / 8)")
     return [
         *nodes,
         _formula("MaxWidth", "SENSOR_WIDTH - OFFSET_X", Knob.SENSOR_WIDTH, R.OFFSET_X),
@@ -148,7 +156,10 @@ def _document(nodes):
 
 
 def camera_xml(kind, without=()):
-    features = [_feature(name, *spec) for name, spec in _features(kind).items() if name not in without]
+    specs = _features(kind)
+    if "TimestampLatchValue" in without:  # as in older firmware
+        specs["Timestamp"] = specs["TimestampLatchValue"]
+    features = [_feature(name, *spec) for name, spec in specs.items() if name not in without]
     return _document(features + _plumbing())
 
 

@@ -1,4 +1,7 @@
-/* A sensor that exposes in real time, in its own thread, under whatever light is on at that moment. */
+/* A global-shutter sensor that exposes in real time, under whatever light is on at that moment.
+
+   Each change of a light or a register begins with `catch_up`, so exposures begin and end exactly on
+   time however late the sensor's thread runs. That thread only fills the buffers. */
 #define _GNU_SOURCE
 #include "sensor.h"
 
@@ -14,7 +17,8 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MS = 1000000, LATE_NS = 400 * MS, SOURCE_EXPOSURE_ACTIVE = 4, FIRST_CHUNK_ID = 0x100 };
+enum { MS = 1000000, LATE_NS = 400 * MS, SLOW_TRIGGER_NS = 20 * MS, SOURCE_EXPOSURE_ACTIVE = 4,
+       FIRST_CHUNK_ID = 0x100, PADDING = 24, BACKLOG = 32 };
 
 pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
@@ -25,9 +29,11 @@ int grabbing, state_fd = -1;
 char folder[PATH_MAX];
 
 static pthread_t thread;
-static int powered, exposing, triggered;
-static uint64_t frame_id;
+static int powered, exposing;
+static unsigned seed = 1;
 static double previous_us;
+static struct exposure current, finished[BACKLOG];
+static uint64_t frame_id, finished_in, finished_out, free_start, triggered_start, readout_end;
 
 uint64_t now_ns(void) {
     struct timespec time;
@@ -36,14 +42,14 @@ uint64_t now_ns(void) {
 }
 
 /* A camera's clock has nothing to do with the host's. */
-static uint64_t device_ns(void) { return now_ns() + 123456789ull * MS; }
+static uint64_t device_ns(uint64_t host_ns) { return host_ns + 123456789ull * MS; }
 
 void wait_until(uint64_t time_ns) {
     struct timespec time = {time_ns / (1000 * MS), time_ns % (1000 * MS)};
     pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &time);
 }
 
-static double real(int word) {
+double real(int word) {
     double value;
     memcpy(&value, state + word, sizeof value);
     return value;
@@ -53,8 +59,7 @@ static int pulled_low(const int64_t *words, int line, int while_exposing) {
     if (words[KNOB_FAULT] == FAULT_UNPLUGGED || !words[REG_LINE0_MODE + line]) return 0;
     int source = words[REG_LINE0_SOURCE + line];
     int active = source == SOURCE_EXPOSURE_ACTIVE ? while_exposing : words[REG_USER0 + source];
-    /* Without an inverter the factory's setting must leave the line high. */
-    return words[REG_LINE0_INVERT + line] ? active : source != 3 && !active;
+    return words[REG_LINE0_INVERT + line] ? active : !active;
 }
 
 /* The banks that shine, as bits. Tests call this too. */
@@ -67,13 +72,13 @@ int lit_banks(const int64_t *words, int while_exposing) {
     return banks & ~words[KNOB_DEAD_BANKS] & ((1 << words[KNOB_BANKS]) - 1);
 }
 
-static size_t image_size(void) {
+size_t image_size(void) {
     return state[REG_WIDTH] * state[REG_HEIGHT] * (state[REG_PIXEL_FORMAT] >> 16 & 0xff) / 8;
 }
 
-size_t payload_size(void) { return image_size() + (state[REG_CHUNK_MODE] ? 8 + 4 * 16 : 0); }
+size_t payload_size(void) { return image_size() + (state[REG_CHUNK_MODE] ? 8 + 4 * 16 + PADDING : 0); }
 
-double top_rate(void) { return 0.76 * state[KNOB_LINK_SPEED] / image_size(); }
+double top_rate(void) { return fmin(1e6 / READOUT_US, 0.76 * state[KNOB_LINK_SPEED] / image_size()); }
 
 struct buffer *oldest(enum place place) {
     struct buffer *found = NULL;
@@ -82,63 +87,19 @@ struct buffer *oldest(enum place place) {
     return found;
 }
 
-/* A bank that was switched during the exposure gives half of its light. */
-static void render(char *image, int lit_first, int lit_last, double exposure_us) {
-    size_t stride = state[KNOB_SENSOR_WIDTH], plane = stride * state[KNOB_SENSOR_HEIGHT];
-    size_t width = state[REG_WIDTH], height = state[REG_HEIGHT], layers = state[KNOB_BANKS] + 1;
-    char path[PATH_MAX + 8];
-    snprintf(path, sizeof path, "%s/scene", folder);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    uint16_t *scene = mmap(NULL, 2 * plane * layers, PROT_READ, MAP_SHARED, fd, 0), curve[4096];
-    close(fd);
-    double gamma = state[REG_GAMMA] || state[KNOB_TONE_CURVE] ? 0.8 : 1;
-    for (int level = 0; level < 4096; level++) curve[level] = lround(4095 * pow(level / 4095., gamma)) << 4;
-    float scale = exposure_us / REFERENCE_US * pow(10, real(REG_GAIN) / 20), row[width];
-    float black = state[KNOB_PEDESTAL] + 40.95 * fmax(real(REG_BLACK_LEVEL), 0);
-    int wide = image_size() > width * height, mirrored = state[REG_REVERSE_X];
-    for (size_t y = 0; y < height; y++) {
-        for (size_t x = 0; x < width; x++) row[x] = black + .5f;
-        for (size_t layer = 0; layer < layers; layer++) {
-            float weight = layer ? ((lit_first >> (layer - 1) & 1) + (lit_last >> (layer - 1) & 1)) / 2.f : 1;
-            uint16_t *light = scene + layer * plane + (y + state[REG_OFFSET_Y]) * stride + state[REG_OFFSET_X];
-            for (size_t x = 0; weight && x < width; x++) row[x] += weight * scale * light[x];
-        }
-        for (size_t x = 0; x < width; x++) {
-            float level = row[mirrored ? width - 1 - x : x];
-            uint16_t pixel = curve[level < 4095 ? (int)level : 4095];
-            if (wide) ((uint16_t *)image)[y * width + x] = pixel;
-            else image[y * width + x] = pixel >> 8;
-        }
-    }
-    munmap(scene, 2 * plane * layers);
-}
-
-/* Rendering only when something changed keeps 75 fps down to one copy a frame. */
-static const char *image_under(int lit_first, int lit_last, double exposure_us) {
-    static char *image;
-    static int64_t rendered[16];
-    int64_t key[16] = {lit_first, lit_last, exposure_us * 1000, state[KNOB_SCENE_VERSION], state[REG_GAIN],
-                       state[KNOB_TONE_CURVE], state[KNOB_PEDESTAL], state[REG_GAMMA], state[REG_REVERSE_X],
-                       state[REG_BLACK_LEVEL], state[REG_OFFSET_X], state[REG_OFFSET_Y], image_size()};
-    if (memcmp(key, rendered, sizeof key)) {
-        render(image = realloc(image, image_size()), lit_first, lit_last, exposure_us);
-        memcpy(rendered, key, sizeof key);
-    }
-    return image;
-}
-
 /* USB3 Vision puts each chunk's id and length after its data. */
 static char *add_chunk(char *end, uint32_t id, const void *data, uint32_t length) {
     uint32_t trailer[] = {id, length};
     return mempcpy(mempcpy(end, data, length), trailer, sizeof trailer);
 }
 
-static void deliver(int lit_first, int lit_last, double exposure_us, uint64_t timestamp) {
-    static unsigned seed = 1;
+static int sometimes(int knob) { return rand_r(&seed) % 1000 < state[knob]; }
+
+static void deliver(const struct exposure *frame, const char *image) {
     int64_t fault = state[KNOB_FAULT];
-    uint64_t id = frame_id++;
+    uint64_t id = frame_id++, timestamp = device_ns(state[KNOB_STAMPS_START] ? frame->start : frame->end);
     if (fault == FAULT_SILENT || fault == FAULT_UNPLUGGED || fault == FAULT_WEDGED) return;
-    if (state[KNOB_LOSE_NEXT] || rand_r(&seed) % 1000 < state[KNOB_LOSE_PERMILLE]) {
+    if (state[KNOB_LOSE_NEXT] || sometimes(KNOB_LOSE_PERMILLE)) {
         if (state[KNOB_LOSE_NEXT]) state[KNOB_LOSE_NEXT]--;
         state[COUNT_LOST]++;
         return;
@@ -151,68 +112,131 @@ static void deliver(int lit_first, int lit_last, double exposure_us, uint64_t ti
     buffer->incomplete = fault == FAULT_INCOMPLETE || buffer->size < payload_size();
     buffer->filled = 0;
     if (!buffer->incomplete) {
-        const char *image = image_under(lit_first, lit_last, exposure_us);
-        const void *values[] = {&id, &timestamp, &exposure_us, state + REG_GAIN};
+        const void *values[] = {&id, &timestamp, &frame->us, state + REG_GAIN};
         char *end = state[REG_CHUNK_MODE] ? add_chunk(buffer->memory, 1, image, image_size())
                                           : mempcpy(buffer->memory, image, image_size());
         for (int chunk = 0; state[REG_CHUNK_MODE] && chunk < 4; chunk++)
             if (state[REG_CHUNK_ID + chunk]) end = add_chunk(end, FIRST_CHUNK_ID + chunk, values[chunk], 8);
+        if (state[REG_CHUNK_MODE] && state[KNOB_PADS_CHUNKS]) end = (char *)memset(end, 0xff, PADDING) + PADDING;
         buffer->filled = end - buffer->memory;
     }
     buffer->frame_id = id;
     buffer->timestamp = timestamp;
-    buffer->ready_at = now_ns() + (rand_r(&seed) % 1000 < state[KNOB_LATE_PERMILLE] ? LATE_NS : 0);
+    buffer->ready_at = frame->read_out + (sometimes(KNOB_LATE_PERMILLE) ? LATE_NS : 0);
     buffer->turn = next_turn++;
     buffer->place = OUTPUT_QUEUE;
     pthread_cond_broadcast(&changed);
 }
 
-static void *expose_forever(void *unused) {
-    uint64_t due = 0;
-    int lit_before = 0;
+/* A running sensor has already been told the next frame's exposure. */
+static double next_exposure_us(void) {
+    return previous_us && (!state[REG_TRIGGER_MODE] || state[KNOB_EXPOSURE_LAG]) ? previous_us : real(REG_EXPOSURE);
+}
+
+/* The sensor holds one frame: an exposure may overlap the last one's readout, but not end before it. */
+static uint64_t earliest_start(void) {
+    int overlaps = !state[REG_TRIGGER_MODE] || state[REG_TRIGGER_OVERLAP];
+    uint64_t rearmed = readout_end + (state[REG_TRIGGER_MODE] ? 1000 * state[KNOB_REARM_US] : 0);
+    return fmax(current.end, rearmed - overlaps * 1000 * next_exposure_us());
+}
+
+/* 0 if none is due. */
+static uint64_t next_start(void) {
+    if (!grabbing || !state[REG_RUNNING]) return 0;
+    return state[REG_TRIGGER_MODE] ? triggered_start : fmax(free_start, earliest_start());
+}
+
+static void begin_exposure(uint64_t start, uint64_t now) {
+    uint64_t period = 1e9 / (state[REG_RATE_ENABLE] ? fmin(real(REG_RATE), top_rate()) : top_rate());
+    if (!state[REG_TRIGGER_MODE] && start + period < now) start = now; /* This process was held up. */
+    int lit = lit_banks(state, 1);
+    state[COUNT_LIGHT_CHANGES] += lit != current.lit_always;
+    double us = next_exposure_us();
+    current = (struct exposure){start, start + 1000 * us, start + 1000 * us + 1e9 / top_rate(), us, lit, lit};
+    previous_us = real(REG_EXPOSURE);
+    free_start = start + period, triggered_start = 0, readout_end = current.read_out, exposing = 1;
+}
+
+/* Nothing has changed since the last call, so the lights of now are those of all the time in between. */
+static void catch_up(void) {
+    for (uint64_t now = now_ns(), start; powered;) {
+        if (exposing) {
+            current.lit_ever |= lit_banks(state, 1), current.lit_always &= lit_banks(state, 1);
+            if (now < current.end) return;
+            exposing = 0;
+            state[COUNT_EXPOSURES]++;
+            if (finished_in - finished_out < BACKLOG) finished[finished_in++ % BACKLOG] = current;
+        }
+        if (!(start = next_start()) || start > now) return;
+        begin_exposure(start, now);
+    }
+}
+
+/* gpio.py calls this before it switches a bank. */
+void before_gpio(void) {
     pthread_mutex_lock(&lock);
-    while (powered) {
-        int free_running = !state[REG_TRIGGER_MODE];
-        uint64_t start = now_ns();
-        if (!grabbing || !state[REG_RUNNING] || !(free_running || triggered)) {
-            pthread_cond_wait(&changed, &lock);
-            continue;
+    catch_up();
+    pthread_mutex_unlock(&lock);
+}
+
+static void *fill_buffers(void *unused) {
+    pthread_mutex_lock(&lock);
+    while (catch_up(), powered) {
+        uint64_t turn = finished_out;
+        struct exposure frame = turn < finished_in ? finished[turn % BACKLOG] : current;
+        uint64_t due = turn < finished_in || exposing ? (frame.end + frame.read_out) / 2 : next_start();
+        if (!due) pthread_cond_wait(&changed, &lock);
+        else if (turn == finished_in || now_ns() < due) wait_until(due);
+        else {
+            pthread_mutex_unlock(&lock);
+            const char *image = picture(&frame);
+            pthread_mutex_lock(&lock);
+            if (turn == finished_out) finished_out++, deliver(&frame, image);
         }
-        if (free_running && start < due) {
-            wait_until(due);
-            continue;
-        }
-        uint64_t period = 1e9 / (state[REG_RATE_ENABLE] ? fmin(real(REG_RATE), top_rate()) : top_rate());
-        due = (start > due + period || start < due ? start : due) + period;
-        /* A running sensor has already been told the next frame's exposure. */
-        int lags = previous_us && (free_running || state[KNOB_EXPOSURE_LAG]);
-        double exposure_us = lags ? previous_us : real(REG_EXPOSURE);
-        previous_us = real(REG_EXPOSURE);
-        int lit_first = lit_banks(state, 1);
-        triggered = 0, exposing = 1;
-        for (uint64_t end = start + exposure_us * 1000; powered && exposing && now_ns() < end;) wait_until(end);
-        if (!exposing) continue;
-        exposing = 0;
-        state[COUNT_EXPOSURES]++;
-        state[COUNT_LIGHT_CHANGES] += lit_first != lit_before;
-        lit_before = lit_first;
-        deliver(lit_first, lit_banks(state, 1), exposure_us, device_ns());
     }
     pthread_mutex_unlock(&lock);
     return unused;
 }
 
-void execute(int64_t command) {
-    if (command == DO_START) state[REG_RUNNING] = 1, frame_id = 0, previous_us = 0;
-    if (command == DO_STOP) state[REG_RUNNING] = exposing = triggered = 0;
-    if (command == DO_LATCH) state[REG_LATCHED] = device_ns();
-    /* An early trigger is lost without a word. */
-    if (command == DO_TRIGGER) triggered = state[REG_TRIGGER_MODE] && !state[REG_TRIGGER_SOURCE] && !exposing;
-    if (command == DO_LOAD_DEFAULTS || command == DO_RESET) memcpy(state + PAGE, state + 2 * PAGE, 8 * PAGE);
+/* An early trigger is lost without a word, or on some cameras held back. */
+static void trigger(void) {
+    uint64_t now = now_ns(), start = now + (sometimes(KNOB_SLOW_PERMILLE) ? rand_r(&seed) % SLOW_TRIGGER_NS : 0);
+    if (!state[REG_TRIGGER_MODE] || state[REG_TRIGGER_SOURCE]) return;
+    if (triggered_start || (now < earliest_start() && !state[KNOB_HOLDS_TRIGGERS])) state[COUNT_EARLY_TRIGGERS]++;
+    else triggered_start = fmax(start, earliest_start());
+}
+
+static void load_user_set(int number) {
+    memcpy(state + PAGE, state + (number ? SAVED_PAGE : FACTORY_PAGE) * PAGE, 8 * PAGE);
+    state[COUNT_FLASHES] += lit_banks(state, 0) != 0;
+}
+
+static void execute(int64_t command) {
+    if (command == DO_START) {
+        state[REG_RUNNING] = 1, frame_id = 0, free_start = now_ns();
+        if (!state[KNOB_EXPOSURE_LAG]) previous_us = 0;
+    }
+    if (command == DO_STOP)
+        state[REG_RUNNING] = exposing = triggered_start = current.end = readout_end = 0, finished_out = finished_in;
+    if (command == DO_LATCH) state[REG_LATCHED] = device_ns(now_ns());
+    if (command == DO_TRIGGER) trigger();
+    if (command == DO_LOAD) load_user_set(state[REG_USER_SET]);
+    if (command == DO_SAVE && state[REG_USER_SET]) {
+        memcpy(state + SAVED_PAGE * PAGE, state + PAGE, 8 * PAGE);
+        state[COUNT_SAVES]++;
+    }
     if (command == DO_RESET) {
+        load_user_set(state[KNOB_POWER_ON_SET]);
         state[COUNT_RESETS]++;
         if (state[KNOB_FAULT] == FAULT_WEDGED) state[KNOB_FAULT] = FAULT_NONE;
     }
+}
+
+void write_register(uint64_t word, int64_t value) {
+    catch_up();
+    if (word == REG_TRIGGER_MODE && !value) free_start = fmax(free_start, now_ns());
+    if (word == REG_COMMAND) execute(value);
+    else state[word] = value;
 }
 
 /* The producer's folder holds all that it needs. If that is read-only, as in a sandboxed service,
@@ -228,7 +252,7 @@ int power_on(void) {
     if (!shared) state_fd = open(path, O_RDONLY | O_CLOEXEC);
     state = mmap(NULL, 8 * WORDS, PROT_READ | PROT_WRITE, shared ? MAP_SHARED : MAP_PRIVATE, state_fd, 0);
     powered = state != MAP_FAILED;
-    return powered && !pthread_create(&thread, NULL, expose_forever, NULL);
+    return powered && !pthread_create(&thread, NULL, fill_buffers, NULL);
 }
 
 void power_off(void) {

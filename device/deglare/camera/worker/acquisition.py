@@ -6,27 +6,36 @@ from contextlib import contextmanager
 
 from deglare.camera import metering
 from deglare.camera.ipc import Setup, Shot
+from deglare.camera.mains import Mains
 from deglare.camera.worker.shutter import Shutter
 from deglare.config.camera import CameraConfig
 from deglare.frames import Frame
 from deglare.lights.banks import FLICKER_FREE_HZ, Banks
+from deglare.lights.protocol import LightsError
 
 SEQUENCE_DEADLINE_S = 5
 _FIRST_EXPOSURE_US = 4000
 _SHORTEST_EXPOSURE_US = 20
 _METER_EVERY_S = 0.2
+_METERING_ROUNDS = 3
+_BANK_TOLERANCE = 1.25
 
 
 class Acquisition:
-    def __init__(self, shutter: Shutter, banks: Banks, setup: Setup, config: CameraConfig, max_duty: float):
+    def __init__(self, shutter: Shutter, banks: Banks, setup: Setup, config: CameraConfig, mains: Mains):
+        if config.exposure_us and (problem := banks.too_long(config.exposure_us)):
+            raise LightsError(f"camera.exposure_us: {problem}")
+        self.mains, max_duty = mains, banks.max_duty
         self._shutter, self._banks, self._setup, self._config = shutter, banks, setup, config
         self._free_fps = setup.fps if config.trigger == "free" else None
         self.strobed = banks.can_strobe and (self._free_fps or 0) >= FLICKER_FREE_HZ
-        self._longest_us = config.max_exposure_us
+        self._longest_us = min(config.max_exposure_us, banks.longest_pulse_us)
         if self.strobed and max_duty < 1:  # The rest of the allowance is for sequences.
             self._longest_us = min(self._longest_us, 0.8e6 * max_duty / setup.fps)
         self.exposure_us = config.exposure_us or min(_FIRST_EXPOSURE_US, self._longest_us)
         self.black_share = 0.0
+        self._bank_factor = metering.bank_factor(0, len(banks.all))
+        """How much longer than all together a bank was found to need, at the last sequence."""
         self._prepared: Shot | None = None
         self._meter_at = self._trigger_at = 0.0
 
@@ -48,6 +57,7 @@ class Acquisition:
         def use(frame: Frame) -> bool:
             if lit:
                 publish(frame)
+                self.mains.watch(frame)
                 if time.monotonic() >= self._meter_at and self._shutter.is_current(frame):
                     self._meter_at = 0 if self._meter(frame) else time.monotonic() + _METER_EVERY_S
             return True
@@ -59,32 +69,52 @@ class Acquisition:
         self._banks.light(())
 
     def sequence(self) -> list[Frame]:
-        """Every bank lit, LEDs off, then each bank alone."""
-        every = self._banks.all
+        """Every bank lit, LEDs off, then each bank alone.
+
+        Exposures are planned from what is known, so that no frame waits for another to be measured. They are
+        wrong if the room's light has changed, or a command came while paused; the frames are then retaken.
+        """
         with self._taking() as take:
-            lit = take(every, self.exposure_us)
-            for _ in range(4):  # A command may come before the live view has settled, or while paused.
-                if not self._meter(lit):
+            frames = take(self._plan())
+            if not self._replan(frames):
+                return frames
+            for _ in range(_METERING_ROUNDS):
+                if not self._replan(take(self._plan()[:2])):
                     break
-                lit = take(every, self.exposure_us)
-            frames = [lit, take((), self.exposure_us)] if every else [lit]
-            if len(every) > 1:
-                samples = [metering.sample(frame.pixels, self.black_share) for frame in frames]
-                longer_us = self.exposure_us * metering.bank_factor(samples[0], samples[1], len(every))
-                frames += [take((bank,), longer_us) for bank in every]
-            return frames
+            return take(self._plan())
 
     def expose(self, shots: list[Shot]) -> list[Frame]:
         with self._taking() as take:
-            return [take(*shot) for shot in shots]
+            return take(shots)
 
     @contextmanager
-    def _taking(self) -> Iterator[Callable[[tuple[int, ...], float], Frame]]:
+    def _taking(self) -> Iterator[Callable[[list[Shot]], list[Frame]]]:
         deadline = time.monotonic() + SEQUENCE_DEADLINE_S
         try:
-            yield lambda lights, exposure_us: self._shutter.take(lights, exposure_us, deadline)
+            yield lambda shots: self._shutter.take(shots, deadline)
         finally:
             self.darken()
+
+    def _plan(self) -> list[Shot]:
+        every, longest_us = self._banks.all, self._banks.longest_pulse_us
+        if len(every) < 2:
+            return [(every, self.exposure_us)] + [((), self.exposure_us)] * len(every)
+        bank_us = self.mains.whole_pulses(min(self.exposure_us * self._bank_factor, longest_us), longest_us)
+        # Under a flickering lamp, only a dark frame that is exposed like the banks' holds the same light.
+        dark_us = bank_us if self.mains.hz else self.exposure_us
+        return [(every, self.exposure_us), ((), dark_us), *(((bank,), bank_us) for bank in every)]
+
+    def _replan(self, frames: list[Frame]) -> bool:
+        """From the lit and the dark frame. Says whether the plan was too far off."""
+        planned = self._bank_factor
+        if len(self._banks.all) > 1:
+            lit, dark = (
+                float(metering.sample(frame.pixels, self.black_share).mean()) / (frame.exposure_us or 1)
+                for frame in frames[:2]
+            )
+            self._bank_factor = metering.bank_factor(dark / lit if lit else 0, len(self._banks.all))
+        fits = 1 / _BANK_TOLERANCE < self._bank_factor / planned < _BANK_TOLERANCE
+        return self._meter(frames[0]) or not fits
 
     def _meter(self, frame: Frame) -> bool:
         """Says whether the exposure had to change."""

@@ -2,14 +2,19 @@
 
 import logging
 import signal
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from genicam import gentl
-from harvesters.core import Harvester, ImageAcquirer, ParameterKey, ParameterSet
+from harvesters.core import Harvester, ImageAcquirer, ParameterKey, ParameterSet, RemoteDevice
 
 from deglare.camera.ipc import CameraFault
 from deglare.camera.producer import announce
+from deglare.camera.worker.nodes import GENICAM_ERRORS
+
+_NODE_MAP_WAIT_S = 10
 
 
 def load(producers: list[Path]) -> Harvester:
@@ -58,3 +63,20 @@ def open_camera(harvester: Harvester, info: Any) -> ImageAcquirer:
         ) from error
     finally:
         signal.signal(signal.SIGINT, ours)  # harvesters replaces it.
+
+
+def wait_for_node_map(acquirer: ImageAcquirer) -> Any:
+    """Just after opening, Spinnaker may not know where the map is, and harvesters then makes an empty one."""
+    deadline = time.monotonic() + _NODE_MAP_WAIT_S
+    while True:
+        with suppress(AttributeError, *GENICAM_ERRORS):
+            if acquirer.remote_device.node_map.get_node("Root"):
+                return acquirer.remote_device.node_map
+        if time.monotonic() > deadline:
+            raise CameraFault(
+                "camera_error",
+                "the camera opens, but does not list its features: replug it, and update the producer",
+            )
+        time.sleep(0.2)
+        # Opening the camera again would start the producer's delay again. harvesters has no call for this.
+        acquirer._remote_device = RemoteDevice(module=acquirer.device.module, parent=acquirer.device)

@@ -13,6 +13,7 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from deglare.camera.ipc import OPEN_DEADLINE_S, CameraFault, CameraInfo, Startup
+from deglare.camera.mains import Mains
 from deglare.camera.producer import find_producers
 from deglare.camera.ring import Ring
 from deglare.camera.worker import discovery
@@ -54,20 +55,22 @@ def _operate(daemon: DaemonConnection, ring: Ring, startup: Startup, cleanup: Ex
     info = _wait_for_camera(daemon, harvester, config.serial)
     acquirer = discovery.open_camera(harvester, info)
     cleanup.callback(harvester.reset)
-    nodes = Nodes(acquirer.remote_device.node_map)
+    nodes = Nodes(discovery.wait_for_node_map(acquirer))
     try:
         if startup.reset:
             nodes.attempt("DeviceReset")
             return
-        outputs = CameraOutputs(nodes, camera_lines(lights), lights.line_inverter)
+        outputs = CameraOutputs(nodes, camera_lines(lights), lights.line_inverter, lights.driver == "camera")
         setup = set_up(nodes, outputs, config)
         banks = Banks(lights, make_switch(lights, gpio, outputs))
         cleanup.callback(banks.light, ())
-        stream = Stream(acquirer, nodes, setup, daemon.heartbeat)
-        acquisition = Acquisition(Shutter(nodes, stream, banks, setup), banks, setup, config, lights.max_duty)
+        stream = Stream(acquirer, nodes, setup, daemon.heartbeat, capacity=len(banks.all) + 3)
+        mains = Mains(config.mains_hz)
+        acquisition = Acquisition(Shutter(nodes, stream, banks, setup, mains), banks, setup, config, mains)
         camera = CameraInfo(
             **dict(setup),
             **{key: info.property_dict[key] for key in ("vendor", "model", "serial_number")},
+            firmware=nodes.get("DeviceFirmwareVersion"),
             transport=info.property_dict["tl_type"],
             producer=", ".join(map(str, producers)),
             link_speed=nodes.get("DeviceLinkSpeed"),

@@ -1,6 +1,7 @@
 """The camera process's loop, from an open camera until a fault or the daemon's end."""
 
 import time
+from collections import deque
 
 from deglare.camera.ipc import LINK_CURE, OPEN_DEADLINE_S, CameraFault, FrameRequest
 from deglare.camera.ring import Ring
@@ -17,6 +18,7 @@ _SILENCE_S = 1.0
 _GIVE_UP_S = 5.0
 _LOSS_SHOWN_S = 3.0
 _POLL_EVERY_S = 0.5
+_RATE_FRAMES = 40
 
 
 class Session:
@@ -33,6 +35,7 @@ class Session:
         self._stream, self._banks, self._acquisition = stream, banks, acquisition
         self._frame_at = time.monotonic()
         self._poll_at = self._loss_shown_until = 0.0
+        self._arrivals: deque[float] = deque(maxlen=_RATE_FRAMES)
         self._lost = self._incomplete = self._empty_turns = 0
 
     def run(self) -> None:
@@ -44,6 +47,7 @@ class Session:
             if idle:
                 self._acquisition.darken()
                 self._stream.stop()
+                self._arrivals.clear()
                 self._frame_at = time.monotonic()
                 daemon.set_fault(CameraFault("lights_duty", RESTING) if resting else None)
             # The LEDs come on only once frames flow, so that a failing camera does not flash them.
@@ -66,6 +70,8 @@ class Session:
             self._frame_at = time.monotonic()
         except CameraError as error:
             reply = CameraError(str(error))
+        self._arrivals.clear()
+        self._describe()
         self._daemon.heartbeat(OPEN_DEADLINE_S)  # The daemon may be slow to read, and the LEDs are off.
         self._daemon.send(reply)
 
@@ -79,7 +85,21 @@ class Session:
         daemon.set_fault(
             CameraFault("lost_frames", f"frames are being lost: {LINK_CURE}") if losing else None
         )
-        daemon.update(flowing=True, missed=self._stream.missed, exposure_us=self._acquisition.exposure_us)
+        self._arrivals.append(now)
+        span_s = now - self._arrivals[0]
+        daemon.update(flowing=True, fps=(len(self._arrivals) - 1) / span_s if span_s > 0 else None)
+        self._describe()
+
+    def _describe(self) -> None:
+        stream, acquisition = self._stream, self._acquisition
+        self._daemon.update(
+            missed=stream.missed,
+            exposure_us=acquisition.exposure_us,
+            uses_chunks=stream.reports_exposure,
+            uses_clock=stream.clock.trusted,
+            stamps_end=stream.clock.stamps_end,
+            mains_hz=acquisition.mains.hz,
+        )
 
     def _note_silence(self) -> None:
         silent_s = time.monotonic() - self._frame_at - 4 * self._acquisition.frame_period_s
@@ -100,4 +120,4 @@ class Session:
         if time.monotonic() >= self._poll_at:
             self._poll_at = time.monotonic() + _POLL_EVERY_S
             self._daemon.update(temperature_c=self._nodes.get("DeviceTemperature"))
-            self._stream.resynchronize()
+            self._stream.clock.synchronize()

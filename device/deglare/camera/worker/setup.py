@@ -1,5 +1,7 @@
 """Puts a camera into a known, linear state. Its settings outlast whoever made them."""
 
+import re
+
 from deglare.camera.ipc import CameraFault, Setup
 from deglare.camera.ring import MAX_FRAME_BYTES
 from deglare.camera.worker.nodes import Nodes
@@ -29,14 +31,14 @@ LINEAR = {
     "IspEnable": False,
 }
 
+_OWN_SET = "UserSet1"
+
 
 def set_up(nodes: Nodes, outputs: CameraOutputs, config: CameraConfig) -> Setup:
     outputs.claim()
     nodes.attempt("AcquisitionStop")
     nodes.offer("SequencerMode", "Off")
-    if nodes.offer("UserSetSelector", "Default"):
-        nodes.attempt("UserSetLoad")
-        outputs.claim()
+    _load_defaults(nodes, outputs)
     for name, value in WHOLE_CELLS.items():
         nodes.insist(name, value)
     sensor, pixel_format = _set_format(nodes, config)
@@ -62,26 +64,49 @@ def set_up(nodes: Nodes, outputs: CameraOutputs, config: CameraConfig) -> Setup:
         fps=fps,
         readout_s=1 / top_fps,
         can_trigger=can_trigger,
+        can_overlap=can_trigger and nodes.get("TriggerOverlap") in ("ReadOut", "PreviousFrame"),
+        formats=nodes.choices("PixelFormat"),
         chunks=chunks,
     )
 
 
+def _load_defaults(nodes: Nodes, outputs: CameraOutputs) -> None:
+    """Defaults that light a bank are saved once with its line off, for every later start and power-up."""
+    if not outputs.lit_by_default:
+        _load(nodes, outputs, "Default")
+    elif nodes.has("UserSetSave") and _OWN_SET in nodes.choices("UserSetDefault"):
+        if nodes.get("UserSetDefault") == _OWN_SET and not _load(nodes, outputs, _OWN_SET):
+            return
+        _load(nodes, outputs, "Default")
+        nodes.insist("UserSetSelector", _OWN_SET)
+        nodes.execute("UserSetSave")
+        nodes.insist("UserSetDefault", _OWN_SET)
+
+
+def _load(nodes: Nodes, outputs: CameraOutputs, user_set: str) -> bool:
+    """Says whether the set had left a line other than we need it."""
+    if nodes.offer("UserSetSelector", user_set):
+        nodes.attempt("UserSetLoad")
+    return outputs.claim()
+
+
 def _set_format(nodes: Nodes, config: CameraConfig) -> tuple[Sensor, str]:
     offered = nodes.choices("PixelFormat")
-    if colour := [name for name in offered if "Bayer" in name and "Polarized" in name]:
+    polarizing = [name for name in offered if "Polarize" in name]
+    if polarizing and (colour := [name for name in offered if "Bayer" in name]):
         raise CameraFault(
             "camera_unsupported",
             f"this is a colour polarization camera (it offers {colour[0]}), which Deglare does not support: "
             "use a mono one, such as the BFS-U3-51S5P",
         )
-    polarized = config.sensor == "polarized" or (
-        config.sensor == "auto" and any(name.startswith("Polarized") for name in offered)
-    )
-    wanted = [f"Polarized{config.bits}"] * polarized + [f"Mono{config.bits}"]
-    if not (usable := [name for name in wanted if name in offered]):
+    polarized = config.sensor == "polarized" or (config.sensor == "auto" and bool(polarizing))
+    # The raw mosaic is FLIR's Polarized8 and Lucid's PolarizeMono8. Other polarized formats are computed.
+    raw = [name for name in polarizing if re.fullmatch(f"[A-Za-z]*Polarized?(Mono)?{config.bits}", name)]
+    if not (usable := [name for name in [*raw * polarized, f"Mono{config.bits}"] if name in offered]):
         raise CameraFault(
             "camera_unsupported",
-            f"the camera offers {', '.join(offered)}, not {' or '.join(wanted)}: change camera.bits",
+            f"the camera offers {', '.join(offered)}, but no raw {config.bits}-bit format: "
+            "change camera.bits",
         )
     nodes.offer("AdcBitDepth", "Bit10" if config.bits == 8 else "Bit12")  # 12 bits cost frame rate.
     nodes.insist("PixelFormat", usable[0])

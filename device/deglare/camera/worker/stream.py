@@ -14,6 +14,7 @@ from genicam import genapi
 from harvesters.core import Callback, ImageAcquirer
 
 from deglare.camera.ipc import CameraFault, Setup
+from deglare.camera.worker.clock import DeviceClock
 from deglare.camera.worker.nodes import GENICAM_ERRORS, Nodes
 from deglare.frames import Frame
 
@@ -23,7 +24,8 @@ T = TypeVar("T")
 Heartbeat = Callable[[float], None]
 """Tells the supervisor that it will hear from us again within so many seconds."""
 
-BUFFERS = 6
+_SPARE_BUFFERS = 4
+"""For the live frames that are still on their way when a burst begins, and a spare frame."""
 FETCH_DEADLINE_S = 2
 RESTART_DEADLINE_S = 10
 
@@ -43,42 +45,14 @@ class _Tally(Callback):
         self.count += 1
 
 
-class DeviceClock:
-    """The camera's clock, which tells whether a frame was exposed before or after a change of light.
-
-    USB3 Vision counts in nanoseconds. We rely on that only after a frame has borne it out.
-    """
-
-    def __init__(self, nodes: Nodes, transport: str) -> None:
-        self._nodes = nodes
-        self._on_trial = transport == "U3V" and nodes.has("TimestampLatch")
-        self._offset_s = 0.0
-        self._started = self.read() if self._on_trial else 0
-        self.trusted = False
-
-    def read(self) -> int:
-        self._nodes.execute("TimestampLatch")
-        host_s = time.monotonic()
-        device_ns = self._nodes.get("TimestampLatchValue")
-        self._offset_s = host_s - device_ns / 1e9
-        return device_ns
-
-    def try_on(self, timestamp: int | None) -> None:
-        """The first frame's timestamp must lie between our readings from before and after it."""
-        if self._on_trial:
-            self._on_trial = False
-            self.trusted = timestamp is not None and self._started <= timestamp <= self.read()
-
-    def to_host(self, timestamp: int) -> float:
-        """On the scale of `time.monotonic()`; just now, if the camera cannot tell."""
-        now = time.monotonic()
-        return min(now, timestamp / 1e9 + self._offset_s) if self.trusted else now
-
-
 class Stream:
-    def __init__(self, acquirer: ImageAcquirer, nodes: Nodes, setup: Setup, heartbeat: Heartbeat) -> None:
+    def __init__(
+        self, acquirer: ImageAcquirer, nodes: Nodes, setup: Setup, heartbeat: Heartbeat, capacity: int
+    ):
+        """So many frames, `capacity`, may be triggered before any is fetched."""
+        self.capacity = capacity
         self._acquirer, self._nodes, self._setup, self._heartbeat = acquirer, nodes, setup, heartbeat
-        self._clock = DeviceClock(nodes, acquirer.device.tl_type)
+        self.clock = DeviceClock(nodes, acquirer.device.tl_type)
         self._chunks = None
         if setup.chunks and acquirer.device.tl_type == "U3V":
             self._chunks = genapi.ChunkAdapterU3V(acquirer.remote_device.node_map)
@@ -92,7 +66,7 @@ class Stream:
         self.lost = 0
         """Those of them that the link lost, though we had a buffer ready."""
         acquirer.add_callback(acquirer.Events.INCOMPLETE_BUFFER, self._incomplete)
-        acquirer.num_buffers = max(BUFFERS, acquirer.min_num_buffers)
+        acquirer.num_buffers = max(capacity + _SPARE_BUFFERS, acquirer.min_num_buffers)
         Nodes(acquirer.data_streams[0].node_map).offer("StreamBufferHandlingMode", "OldestFirst")
 
     @property
@@ -111,7 +85,7 @@ class Stream:
         """Once triggered, the sensor is idle: it has finished the exposure that it was making."""
         if not self._setup.can_trigger or triggered == self.triggered:
             return
-        if not self._clock.trusted or not self._nodes.writable("TriggerMode"):
+        if not self.clock.trusted or not self._nodes.writable("TriggerMode"):
             self.stop()
         self._nodes.set("TriggerMode", "On" if triggered else "Off")
         self._nodes.offer("AcquisitionFrameRateEnable", not triggered)  # It would swallow quick triggers.
@@ -128,29 +102,32 @@ class Stream:
 
     def fence(self, exposure_s: float) -> None:
         """Run, and from here on give out only frames that were exposed wholly after this call."""
-        if not self._clock.trusted and (self._in_flight or not self.triggered):
+        if not self.clock.trusted and (self._in_flight or not self.triggered):
             self.stop()  # Slow, but it empties every queue on any camera.
         if not self.running:
             self._heartbeat(RESTART_DEADLINE_S)
             self._acquirer.start()
             self._last_id, self._fence_ns, self._in_flight = None, 0, False
-        elif self._clock.trusted:
+        elif self.clock.trusted:
             # A frame may be stamped at either end, and a free-running sensor is set up a frame ahead.
             margin_s = 0 if self.triggered else 2 * max(exposure_s, 1 / self._setup.fps) + exposure_s
-            self._fence_ns = self._clock.read() + round(margin_s * 1e9)
+            self._fence_ns = self.clock.read() + round(margin_s * 1e9)
 
-    def trigger(self) -> None:
+    def trigger(self) -> tuple[float, float]:
+        """Returns two moments between which the camera got the trigger."""
+        before = time.monotonic()
         if self.triggered:
             self._in_flight = True
             self._nodes.execute("TriggerSoftware")
-
-    def resynchronize(self) -> None:
-        """The two clocks drift apart."""
-        if self._clock.trusted:
-            self._clock.read()
+        after = time.monotonic()
+        self._heartbeat(FETCH_DEADLINE_S)
+        return before, after
 
     def fetch(self, timeout_s: float, use: Callable[[Frame], T]) -> T | None:
-        """Lend the next frame to `use`, which must copy what it keeps. None if none came whole in time."""
+        """Lend the next frame to `use`, which must copy what it keeps. None if none came whole in time.
+
+        Its `exposed_at` is the camera's timestamp, and its `exposure_us` None without chunks.
+        """
         deadline, incomplete = time.monotonic() + timeout_s, self.incomplete
         while (left_s := deadline - time.monotonic()) > 0 and self.incomplete == incomplete:
             self._heartbeat(FETCH_DEADLINE_S)
@@ -166,8 +143,8 @@ class Stream:
     def _read(self, buffer: Any) -> Frame | None:
         self._count_gap(_optional(buffer, "frame_id"))
         timestamp = _optional(buffer, "timestamp")
-        self._clock.try_on(timestamp)
-        if self._clock.trusted and timestamp < self._fence_ns:
+        self.clock.try_on(timestamp)
+        if self.clock.trusted and timestamp < self._fence_ns:
             self.missed += 1
             return None
         self._in_flight = False
@@ -181,9 +158,7 @@ class Stream:
         offset = _optional(buffer, "image_offset") or 0
         pixels: Any = np.ndarray((height, width), f"<u{size}", buffer.raw_buffer, offset, strides)
         exposure_us = self._chunk_exposure(buffer)
-        return Frame(
-            pixels, None, exposure_us, self._setup.gain_db, exposed_at=self._clock.to_host(timestamp)
-        )
+        return Frame(pixels, None, exposure_us, self._setup.gain_db, exposed_at=self.clock.to_host(timestamp))
 
     def _count_gap(self, frame_id: int | None) -> None:
         if frame_id is not None and self._last_id is not None and frame_id > self._last_id + 1:
