@@ -30,7 +30,8 @@ def _register(name, address, is_float=False, port="Device", index=None):
 
 
 def _formula(name, formula, *variables, kind="IntSwissKnife"):
-    inputs = "".join(f'<pVariable Name="{word.name}">r{word.name}</pVariable>' for word in variables)
+    names = [getattr(word, "name", word) for word in variables]
+    inputs = "".join(f'<pVariable Name="{each}">r{each}</pVariable>' for each in names)
     return f'<{kind} Name="{name}">{inputs}{_tags(Formula=formula)}</{kind}>'
 
 
@@ -127,16 +128,16 @@ def _plumbing():
     for number, name in enumerate(CHUNKS):
         nodes.append(_register(f"Chunk{name}", 0, is_float=number >= 2, port=f"Port{name}"))
         nodes.append(f'<Port Name="Port{name}">{_tags(ChunkID=f"{0x100 + number:08X}")}</Port>')
-    by_link = "0.76 * LINK_SPEED / (WIDTH * HEIGHT * PixelBytes)"
+    by_link = "0.76 * LINK_SPEED / (WIDTH * HEIGHT * BYTES)"
     rate = f"({by_link} &lt; {1e6 / READOUT_US}) ? {by_link} : {1e6 / READOUT_US}"
-    rate = rate.replace("PixelBytes", "(((PIXEL_FORMAT &gt;&gt; 16) &amp; 255) / 8)")
     return [
         *nodes,
         _formula("MaxWidth", "SENSOR_WIDTH - OFFSET_X", Knob.SENSOR_WIDTH, R.OFFSET_X),
         _formula("MaxHeight", "SENSOR_HEIGHT - OFFSET_Y", Knob.SENSOR_HEIGHT, R.OFFSET_Y),
         _formula("MaxOffsetX", "SENSOR_WIDTH - WIDTH", Knob.SENSOR_WIDTH, R.WIDTH),
         _formula("MaxOffsetY", "SENSOR_HEIGHT - HEIGHT", Knob.SENSOR_HEIGHT, R.HEIGHT),
-        _formula("MaxRate", rate, Knob.LINK_SPEED, R.WIDTH, R.HEIGHT, R.PIXEL_FORMAT, kind="SwissKnife"),
+        _formula("rBYTES", "((PIXEL_FORMAT &gt;&gt; 16) &amp; 255) / 8", R.PIXEL_FORMAT),
+        _formula("MaxRate", rate, Knob.LINK_SPEED, R.WIDTH, R.HEIGHT, "BYTES", kind="SwissKnife"),
         _formula("IspOff", "ISP = 0", R.ISP),
         _formula("RateOff", "RATE_ENABLE = 0", R.RATE_ENABLE),
         '<IntSwissKnife Name="LineIsFixed"><pVariable Name="LINE">LineIndex</pVariable>'

@@ -22,7 +22,8 @@ static double room_strength(const struct exposure *frame) {
 
 /* A bank that was switched during the exposure gives half of its light. */
 static float bank_strength(const struct exposure *frame, int bank) {
-    float passed = state[KNOB_ON_TIME_US] ? fmin(1, state[KNOB_ON_TIME_US] / frame->us) : 1;
+    double until_us = state[KNOB_ON_TIME_US] ? fmin(frame->us, state[KNOB_ON_TIME_US]) : frame->us;
+    float passed = fmax(0, until_us - state[KNOB_LED_DELAY_US]) / frame->us;
     return passed * ((frame->lit_ever >> bank & 1) + (frame->lit_always >> bank & 1)) / 2;
 }
 
@@ -70,7 +71,7 @@ const char *picture(const struct exposure *frame) {
         state[KNOB_SCENE_VERSION], frame->lit_ever, frame->lit_always, frame->us * 1000, shift,
         room_strength(frame) * ROOM_STEPS, state[KNOB_ON_TIME_US], state[KNOB_TONE_CURVE], state[KNOB_PEDESTAL],
         state[REG_GAIN], state[REG_GAMMA], state[REG_REVERSE_X], state[REG_BLACK_LEVEL], state[REG_OFFSET_X],
-        state[REG_OFFSET_Y], image_size()};
+        state[REG_OFFSET_Y], image_size(), state[KNOB_LED_DELAY_US]};
     int chosen = 0;
     for (int slot = 0; slot < KEPT; slot++) {
         if (!memcmp(key, kept[slot].key, sizeof key)) return kept[slot].used = calls, kept[slot].image;

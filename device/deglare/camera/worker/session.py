@@ -18,7 +18,7 @@ _SILENCE_S = 1.0
 _GIVE_UP_S = 5.0
 _LOSS_SHOWN_S = 3.0
 _POLL_EVERY_S = 0.5
-_RATE_FRAMES = 40
+_RATE_FRAMES, _RATE_LEAST_S = 1200, 1.0
 
 
 class Session:
@@ -47,7 +47,7 @@ class Session:
             if idle:
                 self._acquisition.darken()
                 self._stream.stop()
-                self._arrivals.clear()
+                self._restart_rate()
                 self._frame_at = time.monotonic()
                 daemon.set_fault(CameraFault("lights_duty", RESTING) if resting else None)
             # The LEDs come on only once frames flow, so that a failing camera does not flash them.
@@ -70,7 +70,7 @@ class Session:
             self._frame_at = time.monotonic()
         except CameraError as error:
             reply = CameraError(str(error))
-        self._arrivals.clear()
+        self._restart_rate()
         self._describe()
         self._daemon.heartbeat(OPEN_DEADLINE_S)  # The daemon may be slow to read, and the LEDs are off.
         self._daemon.send(reply)
@@ -87,8 +87,14 @@ class Session:
         )
         self._arrivals.append(now)
         span_s = now - self._arrivals[0]
-        daemon.update(flowing=True, fps=(len(self._arrivals) - 1) / span_s if span_s > 0 else None)
+        daemon.update(
+            flowing=True, fps=(len(self._arrivals) - 1) / span_s if span_s > _RATE_LEAST_S else None
+        )
         self._describe()
+
+    def _restart_rate(self) -> None:
+        self._arrivals.clear()
+        self._daemon.update(fps=None)
 
     def _describe(self) -> None:
         stream, acquisition = self._stream, self._acquisition
