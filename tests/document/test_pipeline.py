@@ -14,9 +14,17 @@ from deglare.document.lighting import PAPER
 from deglare.document.pipeline import process, process_photo
 from deglare.files.capture_folder import read_sequence
 from deglare.frames import Frame, FrameSequence, Photo
-from deglare.sensor import Sensor
 from deglare_training.sim.scene import random_scene
-from tests.document.scenes import HALF, corner_error, scene, sequence, shipped_network, tesseract, unchanged
+from tests.document.scenes import (
+    HALF,
+    corner_error,
+    kiosk,
+    scene,
+    sequence,
+    shipped_network,
+    tesseract,
+    unchanged,
+)
 
 LETTER = {"seed": 3, "shape": HALF, "kind": "letter", "film": "wavy"}
 
@@ -28,8 +36,7 @@ def network():
 
 
 def plain(pixels, **details):
-    """A capture by a camera without polarizers, which needs no network to show what the other steps do."""
-    return process(FrameSequence((Frame(pixels, None, 4000),), Sensor("mono"), **details), unchanged)[0]
+    return kiosk(pixels, **details)[0]
 
 
 def part(document, truth, box):

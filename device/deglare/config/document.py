@@ -1,5 +1,7 @@
 """The `[document]` table: how a frame becomes pages."""
 
+from pathlib import Path
+
 from pydantic import Field
 
 from deglare.config.toml_file import Section
@@ -10,4 +12,12 @@ class DocumentConfig(Section):
         default=True,
         description="Turn each page so that its print is upright. With `false` pages stay as they lie, and "
         "are only straightened.",
+    )
+    layout_model: Path | None = Field(
+        default=None,
+        description="A layout model from `deglare export`, in place of the shipped one. It finds documents, "
+        "hands and lost print.",
+    )
+    upright_model: Path | None = Field(
+        default=None, description="An upright model from `deglare export`, in place of the shipped one."
     )

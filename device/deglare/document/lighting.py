@@ -1,87 +1,125 @@
-"""Evening out the light on a page, while its pictures and tints keep their tones."""
+"""Evening out the light on a page, while its pictures, tints and stamps keep their tones."""
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from deglare.document.geometry import inside
+from deglare.document.layout import Layout, resized
+from deglare.document.tones import shows_paper
 from deglare.frames import Floats, Grey
-from deglare.imaging.resample import enlarge, shrink
+from deglare.imaging.resample import enlarge
 from deglare.imaging.surfaces import fill_holes, fit_surface
 
 PAPER = 245
 """Paper's level in the OCR image. It stays below white, so that the faintest ink is not clipped away."""
 
-_GRID_SIDE = 306
+_GRID_SIDE = 480
+"""The light is mapped at about this many points along the page."""
+_STROKE = 9
+"""In those points: anything narrower and darker than its surroundings is print."""
+_HALO = 41
+"""Glare reaches about half as many points further than the network marks it."""
+_BRIGHTER, _FAINTEST_VEIL = 1.1, 0.08
+"""Against the paper's usual level."""
+_VEIL_SHARE = 0.8
+"""Of what looks like glare on a dark ground. The rest stays, in case it is a broad, light letter."""
+_LEAST_PAPER = 0.1
+"""A page with a smaller share of bare paper is all picture, or light print on a dark ground."""
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
-def paper_level(frame: Grey, corners: np.ndarray) -> tuple[Floats, float]:
-    """A coarse map, over the whole frame, of how bright blank paper would be, and its median on the page."""
-    step = max(min(round(max(frame.shape) / _GRID_SIDE), min(frame.shape) // 8), 1)
-    smooth, kernel = cv2.blur(frame, (3, 3)), np.ones((2 * step + 1,) * 2, np.uint8)
-    # A closing takes out the print and leaves every larger shape as it is.
-    logs = np.log(shrink(cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, kernel), step) + 1)
-    page = cv2.erode(inside(logs.shape, (corners + 0.5) / step - 0.5), _SQUARE)
-    if page.sum() < 16:
-        return np.full(logs.shape, np.exp(logs.max()), np.float32), float(np.exp(logs.max()))
+@dataclass(frozen=True)
+class Light:
+    """Coarse maps that span the page."""
 
-    if _is_white_on_black(smooth, page, step):
-        # Its ground still shows how the light falls, and its lettering says how bright white is.
-        ground = np.log(shrink(cv2.morphologyEx(smooth, cv2.MORPH_OPEN, kernel), step) + 4)
-        shade = np.exp(_trend(ground, page, outliers=1))
-        white = (shrink(cv2.dilate(frame, kernel), step) / shade)[cv2.erode(page, _SQUARE, iterations=2) > 0]
-        level = shade * np.float32(np.percentile(white, 98) if white.size else 1)
-    else:
-        trend = _trend(logs, page, outliers=-1)
-        level = np.exp(trend + _shadows(logs - trend, page))
-    return level, float(np.median(level[page > 0]))
+    paper: Floats
+    """How bright blank paper would be without glare."""
+    veil: Floats | None
+    """What glare adds to paper and ink alike."""
+    usual: float
+    """The paper's median level."""
+    bare_paper: bool = True
 
 
-def _is_white_on_black(frame: np.ndarray, page: np.ndarray, step: int) -> bool:
+def measure_light(page: Grey, layout: Layout) -> Light:
+    """`layout` spans the page."""
+    step = max(round(max(page.shape) / (2 * _GRID_SIDE)), 1)
+    width, height = (max(side // (2 * step), 1) for side in page.shape[::-1])
+    fine = resized(page, 2 * width, 2 * height)
+    # Closings take out the print and leave the edges of shadows where they are; the opening takes out glints.
+    ground: np.ndarray = resized(
+        cv2.morphologyEx(fine, cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8)), width, height
+    )
+    ground = cv2.morphologyEx(ground, cv2.MORPH_OPEN, _SQUARE)
+    ground = cv2.morphologyEx(ground, cv2.MORPH_CLOSE, np.ones((_STROKE, _STROKE), np.uint8))
+    logs = np.log(ground + np.float32(0.5))
+
+    tone, glare, printed = (enlarge(a, logs.shape) for a in (layout.tone, layout.glare, layout.print))
+    on_page = enlarge(layout.document - layout.cover, logs.shape) > 0.5
+    bare = on_page & (tone < 0.5)
+    if bare.mean() < _LEAST_PAPER * on_page.mean() or not bare.any() or _is_light_on_dark(fine):
+        return _without_paper(fine, glare)
+
+    trend = _trend(logs, bare & (glare < 0.5) if (glare[bare] < 0.5).mean() > 0.3 else bare)
+    relative = logs - trend
+    paper = shows_paper(relative, tone, printed, on_page)
+    level = np.exp(trend + fill_holes(relative * paper, paper))
+    usual = float(np.median(level[::4, ::4]))
+    # Text can only gain if brightness that is not glare is taken for it, so there the network is not asked.
+    text = cv2.blur(printed * paper, (_STROKE, _STROKE))
+    veil = np.maximum(level - _BRIGHTER * usual, 0) * np.minimum(2 * text, 1)
+    if (glare[paper] > 0.5).any():
+        clear = paper & (cv2.dilate(glare, np.ones((_HALO, _HALO), np.uint8)) < 0.3)
+        if clear.mean() > _LEAST_PAPER:
+            veil = np.maximum(veil, level - np.exp(trend + fill_holes(relative * clear, clear)))
+    if veil.max() < _FAINTEST_VEIL * usual:
+        return Light(level, None, usual)
+    veil = np.rint(np.minimum(veil, level / 2))
+    return Light(level - veil, veil, usual)
+
+
+def flatten(page: Grey, light: Light) -> Grey:
+    """Glare is taken away and shade is divided out, since the one adds to the light and the other dims it."""
+    size = page.shape[::-1]
+    if light.veil is not None:
+        page = np.asarray(cv2.subtract(page, cv2.resize(cv2.convertScaleAbs(light.veil), size)))
+    top = max(float(light.paper.max()), 4)
+    levels = cv2.resize(cv2.convertScaleAbs(np.maximum(light.paper, 4), alpha=255 / top), size)
+    return np.asarray(cv2.divide(page, levels, levels, PAPER * 255 / top))
+
+
+def _without_paper(page: Grey, glare: Floats) -> Light:
+    """A picture, or light print on a dark ground: its lightest parts say how bright white is."""
+    ground = cv2.morphologyEx(
+        resized(page, *glare.shape[::-1]), cv2.MORPH_OPEN, np.ones((_STROKE, _STROKE), np.uint8)
+    )
+    near = cv2.blur(
+        cv2.dilate((glare > 0.3).astype(np.float32), np.ones((_HALO, _HALO), np.uint8)), (_HALO, _HALO)
+    )
+    veil = None
+    if near.any():
+        veil = np.maximum(ground - np.median(ground), 0).astype(np.float32) * near * np.float32(_VEIL_SHARE)
+    white = float(np.percentile(page if veil is None else page - enlarge(veil, page.shape), 99.7))
+    return Light(np.full((1, 1), white, np.float32), veil, white, bare_paper=False)
+
+
+def _is_light_on_dark(page: Grey) -> bool:
     """Whether the page's strokes stand above their ground, and far above."""
-    samples = frame[step // 2 :: step, step // 2 :: step][: page.shape[0], : page.shape[1]].copy()
-    within = cv2.erode(page, _SQUARE, iterations=3) > 0
-    if not within.any():
+    samples = np.ascontiguousarray(page[::4, ::4])
+    strokes = (samples.astype(np.float32) - cv2.medianBlur(samples, 15))[4:-4, 4:-4]
+    if not strokes.size:
         return False
-    strokes = (samples.astype(np.float32) - cv2.medianBlur(samples, 15))[within]
-    below, above = np.percentile(strokes, (0.5, 99.5))
-    return bool(above > -2 * below and above > 0.7 * np.median(samples[within]))
+    below, above = np.percentile(strokes, (1, 99))
+    return bool(above > -2 * below and above > 0.7 * np.median(samples))
 
 
-def flatten(frame: Grey, paper: Floats) -> Grey:
-    gain = enlarge(PAPER / np.maximum(paper, 4), frame.shape)
-    return np.asarray(cv2.multiply(frame, gain, dtype=cv2.CV_8U))
-
-
-def _trend(logs: Floats, page: np.ndarray, outliers: int) -> Floats:
-    """The broad fall of the light: a surface along the page's lightest parts (-1) or its darkest (1)."""
-    left, top, width, height = cv2.boundingRect(page)
-    box = np.s_[top : top + height, left : left + width]
-    size = (min(width, 48), min(height, 48))
-    values, within = (cv2.resize(a[box], size, interpolation=cv2.INTER_NEAREST_EXACT) for a in (logs, page))
-    # Light does not fall fourfold across a page, so what differs more than that is print.
-    extreme = np.percentile(values[within > 0], 50 - 48 * outliers, method="nearest")
-    light = within * (np.abs(values - extreme) < np.log(4))
-    surface = fit_surface(values, light, 2, (0.3, 0.15, 0.1, 0.1), outliers)
-    surface = np.clip(surface, *np.percentile(surface[light > 0], (0, 100)))
-    border = (top, logs.shape[0] - top - height, left, logs.shape[1] - left - width)
-    return np.asarray(cv2.copyMakeBorder(enlarge(surface, (height, width)), *border, cv2.BORDER_REPLICATE))
-
-
-def _shadows(relative: Floats, page: np.ndarray) -> Floats:
-    """How far blank paper lies from the trend. Shadows have soft edges and print has sharp ones, so paper is
-    what can be reached from the lightest parts without crossing a sharp edge."""
-    smooth = (cv2.morphologyEx(relative, cv2.MORPH_GRADIENT, _SQUARE) < 0.08) & (page > 0)
-    count, labels = cv2.connectedComponents(smooth.view(np.uint8), connectivity=4)
-    light = (relative > -0.06) & (page > 0)
-    share = np.bincount(labels[light], minlength=count) / np.maximum(np.bincount(labels.ravel()), 1)
-    share[0] = 0
-    shaded = (share > 0.3)[np.asarray(labels, int)] & (relative > -1)
-    # A portrait's pale background may fade into the paper, so near a picture nothing counts as shadow.
-    dark = (page > 0) & ~shaded & (relative < -0.3)
-    picture = cv2.morphologyEx(dark.view(np.uint8), cv2.MORPH_OPEN, np.ones((9, 9), np.uint8))
-    paper = light | (shaded & (cv2.dilate(picture, np.ones((51, 51), np.uint8)) == 0))
-    # No shadow is carried into a picture. One with no dark part may be paper, beside glare that was left.
-    count, labels = cv2.connectedComponents(picture)
-    deep = np.bincount(labels[relative < -1], minlength=count) > 0.1 * np.bincount(labels.ravel())
-    return fill_holes(relative * paper, paper | ((picture > 0) & deep[np.asarray(labels, int)]))
+def _trend(logs: Floats, bare: np.ndarray) -> Floats:
+    """The broad fall of the light: a surface along the lightest parts of the paper."""
+    size = (min(logs.shape[1], 32), min(logs.shape[0], 32))
+    values = cv2.resize(logs, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    weights = cv2.resize(bare.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
+    if not weights.any():
+        return np.full_like(logs, np.median(logs[bare]))
+    surface = fit_surface(values, weights, 2, (0.3, 0.15, 0.1), outliers=-1)
+    return enlarge(np.clip(surface, *np.percentile(surface[weights > 0], (0, 100))), logs.shape)

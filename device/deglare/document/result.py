@@ -28,6 +28,8 @@ class Document:
     whole_frame: bool = False
     screen: bool = False
     blank: bool = False
+    linear: bool = False
+    """Its levels are proportional to the light, as the kiosk's camera gives them."""
     item: int = 1
     items: int = 1
 
@@ -50,7 +52,7 @@ def package(
     """The OCR image as PNG, and the result that describes it."""
     image = None
     if document.image is not None:
-        image = encode_png(document.image, stamp(capture_id, time), document.dpi)
+        image = encode_png(document.image, stamp(capture_id, time), document.dpi, document.linear)
     return image, CaptureResult(
         id=capture_id,
         sequence=sequence,

@@ -1,44 +1,40 @@
 """Which way up a page is, judged from the shapes of its letters by a very small classifier."""
 
-from functools import cache
 from pathlib import Path
 
-import cv2
 import numpy as np
 
+from deglare.document.sampling import print_patches
+from deglare.document.small_models import load_model
 from deglare.frames import Floats, Grey
 
-MODEL = Path(__file__).with_name("upright.onnx")
-"""Made by `python -m deglare_training.upright`."""
 PATCH = 48
-VIEW_SIDE = 1500
 
-_SIDES = (VIEW_SIDE, 1000, 640, 400)
-"""The size of the type is unknown, so the page is looked at in several sizes."""
-_PATCHES = 40
-_BATCH = 8  # all at once, their activations would be a small capture's largest use of memory
-_MARGIN = 0.2
-"""In mean log-probability. Legible print gives five times as much."""
+_SIDES = (1700, 1150, 780, 520, 340)
+"""The size of the type is unknown, so the page is looked at with its long side at each of these."""
+_GLANCE, _STUDY = 8, 48
+"""Patches at each size, and then, if those leave doubt, at each of the two sizes that said the most."""
+_BATCH = 8
+_SURE = 40.0
+_MARGIN, _CLEAR_MARGIN = 3.0, 30.0
+"""In summed log-probability: to stop looking, to turn a page, and to turn one that is likely upright."""
 
 
-def quarter_turns(page: Grey, likely_upright: bool = False) -> int:
+def quarter_turns(
+    page: Grey, printed: Floats, likely_upright: bool = False, model: Path | None = None
+) -> int:
     """How many quarter turns anticlockwise from upright the page is. 0 where its print does not say.
 
-    A scan or a photo is `likely_upright`, and is turned only on clear evidence.
+    `printed` is a map of its print. A scan is `likely_upright`, and is turned only on clear evidence.
     """
-    patches = [patch for side in _SIDES for patch in _busiest_patches(page, side)]
-    if not patches:
-        return 0
-    # Each patch is shown another way round, so that any leaning of the classifier cancels out.
-    shown = np.stack([np.rot90(patch, index) for index, patch in enumerate(patches)])
-    network = cv2.dnn.readNetFromONNX(_model())
-    votes: list[np.ndarray] = []
-    for start in range(0, len(shown), _BATCH):
-        network.setInput(standardised(shown[start : start + _BATCH]))
-        votes.extend(np.maximum(network.forward(), -4))
-    totals = np.sum([np.roll(vote, -index) for index, vote in enumerate(votes)], axis=0)
-    best = int(np.argmax(totals))
-    return best if totals[best] - totals[0] > _MARGIN * (len(patches) if likely_upright else 10) else 0
+    scales = [side / max(page.shape) for side in _SIDES]
+    votes = [_votes(print_patches(page, printed, PATCH, scale, _GLANCE), model) for scale in scales]
+    totals = np.sum(votes, axis=0)
+    if np.diff(np.sort(totals))[-1] < _SURE:
+        for index in np.argsort(np.ptp(votes, axis=1))[-2:]:
+            totals += _votes(print_patches(page, printed, PATCH, scales[index], _STUDY), model)
+    best = int(totals.argmax())
+    return best if totals[best] - totals[0] > (_CLEAR_MARGIN if likely_upright else _MARGIN) else 0
 
 
 def standardised(patches: np.ndarray) -> Floats:
@@ -48,26 +44,13 @@ def standardised(patches: np.ndarray) -> Floats:
     return values / (values.std(axis=(2, 3), keepdims=True) + 10)
 
 
-@cache
-def _model() -> np.ndarray:
-    return np.frombuffer(MODEL.read_bytes(), np.uint8)
-
-
-def _busiest_patches(page: Grey, side: int) -> list[Grey]:
-    scale = side / max(page.shape)
-    if min(page.shape) * scale < PATCH or scale > 2:
-        return []
-    if scale < 0.7:
-        page = np.asarray(cv2.GaussianBlur(page, (0, 0), 0.35 / scale))
-    view = np.asarray(cv2.resize(page, None, fx=scale, fy=scale), np.uint8)
-    # Letters have edges both ways; rules and bars have them only one way.
-    step = PATCH // 2
-    grid = (view.shape[1] // step, view.shape[0] // step)
-    whole = view[: grid[1] * step, : grid[0] * step]
-    twists = cv2.convertScaleAbs(cv2.Sobel(whole, cv2.CV_16S, 1, 1))
-    cells = cv2.resize(twists.clip(15) - 15, grid, interpolation=cv2.INTER_AREA).astype(np.float32)
-    busy = (cells[:-1, :-1] + cells[1:, :-1] + cells[:-1, 1:] + cells[1:, 1:]) / 4
-    # An even spread over the print, or a QR code would take every place.
-    places = np.argwhere(busy > max(1, 0.2 * np.percentile(busy, 98)))
-    chosen = places[np.linspace(0, len(places) - 1, min(len(places), _PATCHES)).astype(int)] * step
-    return [view[top : top + PATCH, left : left + PATCH] for top, left in chosen]
+def _votes(patches: list[Grey], model: Path | None) -> np.ndarray:
+    """Each patch is shown another way round, so that any leaning of the classifier cancels out."""
+    totals = np.zeros(4)
+    for start in range(0, len(patches), _BATCH):
+        shown = np.stack(
+            [np.rot90(patch, turns) for turns, patch in enumerate(patches[start : start + _BATCH])]
+        )
+        for turns, logits in enumerate(load_model("upright", model).run(standardised(shown))):
+            totals += np.roll(np.maximum(logits - logits.max(), -4), -turns)
+    return totals

@@ -3,105 +3,126 @@
 import cv2
 import numpy as np
 
-from deglare.document.geometry import Crop, inside
+from deglare.document.findings import Findings
+from deglare.document.geometry import inside, rescaled
+from deglare.document.items import Item
+from deglare.document.layout import Layout
 from deglare.document.lighting import PAPER
+from deglare.document.sampling import print_patches
 from deglare.frames import Floats, Grey
-from deglare.imaging.mosaic import cell_min, whole_cells
-from deglare.imaging.resample import enlarge, shrink
-from deglare.imaging.surfaces import fill_holes
 from deglare.mqtt.capture_result import Box
 
 TOO_DARK = 24
 """With paper below this grey level, noise breaks small type."""
 JUDGED_DPI = 200
 """Sharpness is judged at no more than this, which is all that OCR needs."""
-_BLURRED = 1.42
+BLURRED = 1.42
 """The `sharpness` of print behind a Gaussian blur of about 2 pixels; a focused lens gives 1.7 or more."""
-MOST_HIDDEN_INK = 100
-"""Pixels, about one character's."""
-_INK_CONTRAST = 0.45
-"""As a share of the paper's level."""
-_LEAST_DENSITY = 0.02
-"""Where no print is near, a region could still hide a word of its own."""
+_MOST_CLIPPED = 3.0
+_MOST_WASHED_OUT = 9.0
+_MOST_HIDDEN = 14.0
+"""In cells of the layout. On the kiosk a cell is 2 mm square, and holds about one character of small type."""
+_LIKELY = 0.3
+"""Lower probabilities are not summed, or a large hand on a wide margin would add up to a word."""
+_POSSIBLE = 0.15
+_PATCH, _PATCHES = 80, 32
 _MAX_BOXES = 200
 
 
-def is_blurred(page: Grey) -> bool:
-    steepness = sharpness(page)
-    return steepness is not None and steepness < _BLURRED
+def is_glared(findings: Findings, item: Item) -> bool:
+    return clipped(findings, item) > _MOST_CLIPPED or washed_out(findings.layout, item) > _MOST_WASHED_OUT
 
 
-def sharpness(page: Grey) -> float | None:
-    """How many times steeper the page's edges are than after a slight blur, which changes little in what is
-    blurred already. It is that of the worst direction, so that a smear counts. None without print."""
-    if min(page.shape) < 16:
+def is_covered(findings: Findings, item: Item, shape: tuple[int, ...]) -> bool:
+    others = [other for other in findings.items if other is not item]
+    return hidden(findings.layout, item, others, shape) > _MOST_HIDDEN
+
+
+def clipped(findings: Findings, item: Item) -> float:
+    """How much of the item's print the sensor clipped."""
+    return 0.0 if findings.clipped is None else float(findings.clipped[item.region].sum())
+
+
+def washed_out(layout: Layout, item: Item) -> float:
+    """How much of the item's print glare has taken. Blurred print is faint too, so there must be glare."""
+    return _expected(layout.washed_out, item.region & (layout.glare > _POSSIBLE))
+
+
+def hidden(layout: Layout, item: Item, others: list[Item], shape: tuple[int, ...]) -> float:
+    """How much of the item's print lies under something. `shape` is the frame's.
+
+    That must reach in from outside the item, so that no portrait or logo can be taken for a hand.
+    """
+    page = inside(item.region.shape, rescaled(item.corners, shape, item.region.shape))
+    page[[0, -1]] = page[:, [0, -1]] = 0
+    _, labels = cv2.connectedComponents((layout.cover > _POSSIBLE).view(np.uint8))
+    outside = cv2.erode(page, np.ones((3, 3), np.uint8)) == 0
+    covers = np.isin(labels, labels[outside & (labels > 0)])
+    for other in others:
+        covers |= other.region & ~item.region
+    near = cv2.dilate(covers.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    return _expected(layout.hidden, near & (page > 0))
+
+
+def _expected(chances: Floats, where: np.ndarray) -> float:
+    return float(chances[where & (chances > _LIKELY)].sum())
+
+
+def print_at_rim(layout: Layout, item: Item) -> bool:
+    """Whether its print runs out of the frame."""
+    printed = item.region & (layout.print > 0.5)
+    return bool(printed[[0, -1]].sum() + printed[:, [0, -1]].sum() >= 3)
+
+
+def is_blank(flat: Grey, layout: Layout) -> bool:
+    """The network and the pixels must agree. `layout` spans the page."""
+    if (np.maximum(layout.print, layout.tone) > 0.5).any():
+        return False
+    down, across = (side // 30 for side in flat.shape)
+    marks = cv2.blur(flat[down : len(flat) - down, across : flat.shape[1] - across], (3, 3)) < 0.8 * PAPER
+    return bool(np.count_nonzero(marks) < 1e-5 * flat.size)
+
+
+def sharpness(page: Grey, printed: Floats, scale: float) -> float | None:
+    """How many times steeper the print's edges are than after a slight blur, which changes little in what
+    is blurred already. It is that of the worst direction, so that a smear counts. None without print."""
+    patches = print_patches(page, printed, _PATCH, scale, _PATCHES)
+    if not patches:
         return None
-    crisp = cv2.GaussianBlur(page, (3, 3), 0.6)
+    crisp = cv2.GaussianBlur(np.concatenate(patches), (3, 3), 0.6)
     soft = cv2.GaussianBlur(crisp, (11, 11), 2)
     ratios = []
     for direction in ((0, 1), (1, 0), (1, 1), (1, -1)):
         before, after = _slopes(crisp, *direction), _slopes(soft, *direction)
-        edges = after > max(0.5 * np.percentile(after[::3], 99.8), 6)
+        edges = after > max(0.5 * float(np.percentile(after, 99.8)), 6)
         if edges.sum() >= 100:
-            ratios.append(
-                float(
-                    np.sqrt(
-                        np.square(before[edges], dtype=float).sum()
-                        / np.square(after[edges], dtype=float).sum()
-                    )
-                )
-            )
+            ratios.append(float(np.linalg.norm(before[edges]) / np.linalg.norm(after[edges])))
     return min(ratios, default=None)
 
 
-def _slopes(image: np.ndarray, down: int, across: int) -> np.ndarray:
-    """At every third pixel each way."""
-    height, width = image.shape
+def _slopes(patches: np.ndarray, down: int, across: int) -> Floats:
+    """At every second pixel each way, and clear of the seams between the patches."""
+    squares, rim = patches.reshape(-1, _PATCH, _PATCH), 7
     ahead, behind = (
-        image[1 + way * down : height - 1 + way * down : 3, 1 + way * across : width - 1 + way * across : 3]
+        squares[:, rim + way * down : way * down - rim : 2, rim + way * across : way * across - rim : 2]
         for way in (1, -1)
     )
-    return np.abs(ahead.astype(np.int16) - behind)
+    return np.abs(ahead.astype(np.float32) - behind)
 
 
-def hidden_ink(raw: Grey, blind: Grey, flat: Grey, paper: float, corners: np.ndarray) -> float:
-    """An estimate, in pixels, of the ink under the blind regions. `paper` is its usual level in `raw`.
-
-    Glare that only just clips the paper still lets ink show. So a blind region hides ink only where, going by
-    how steeply the glare rises at its rim, it clips ink too.
-    """
-    lost = cell_min(blind)
-    depth = cv2.distanceTransform(lost, cv2.DIST_L2, 3)
-    outside = cv2.distanceTransform(1 - lost, cv2.DIST_L2, 3)
-    rim = ((outside > 0) & (outside < 3.5)).astype(np.float32)
-    headroom = 255 - cv2.morphologyEx(cell_min(raw), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
-    steepness = _spread(headroom / np.maximum(outside, 1), rim, 4)
-    deep = steepness * depth > _INK_CONTRAST * paper
-
-    page = cv2.erode(inside(lost.shape, corners / 2), np.ones((9, 9), np.uint8))
-    ink = shrink(whole_cells(flat) < 0.65 * PAPER, 2)
-    density = np.maximum(_spread(ink, page & (outside > 1), 8), _LEAST_DENSITY)
-    return 4 * float(density[deep & (page > 0)].sum())
-
-
-def _spread(values: np.ndarray, known: np.ndarray, step: int) -> Floats:
-    """The mean of the known values nearby, everywhere."""
-    weights, sums = (cv2.blur(shrink(image, step), (3, 3)) for image in (known, values * known))
-    return enlarge(fill_holes(np.asarray(sums / (weights + 1e-6)), weights > 0.02), values.shape)
-
-
-def unrecovered_boxes(blind: Grey, crop: Crop) -> tuple[Box, ...]:
-    """The blind regions in the OCR image. Neighbours share a box, more so if there are very many."""
-    mask = crop.apply(blind, cv2.INTER_NEAREST, outside=0)
-    gap = 9
+def unrecovered_boxes(blind: Grey, shape: tuple[int, ...]) -> tuple[Box, ...]:
+    """A page's blind regions, in its image of this shape. Neighbours share a box."""
+    gap = 7
     while True:
-        joined = cv2.dilate(mask, np.ones((gap, gap), np.uint8))
+        joined = cv2.dilate(blind, np.ones((gap, gap), np.uint8))
         regions, _ = cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         if len(regions) <= _MAX_BOXES:
             break
         gap = 2 * gap + 1
-    boxes = []
+    boxes, scale = [], np.divide(shape[::-1], blind.shape[::-1])
     for left, top, width, height in map(cv2.boundingRect, regions):
-        x, y, across, down = cv2.boundingRect(mask[top : top + height, left : left + width])
-        boxes.append((left + x, top + y, across, down))
+        x, y, across, down = cv2.boundingRect(blind[top : top + height, left : left + width])
+        start = np.floor(scale * (left + x, top + y))
+        end = np.minimum(np.ceil(scale * (left + x + across, top + y + down)), shape[::-1])
+        boxes.append((int(start[0]), int(start[1]), int(end[0] - start[0]), int(end[1] - start[1])))
     return tuple(sorted(boxes, key=lambda box: (box[1], box[0])))

@@ -1,0 +1,98 @@
+"""From one item of a cleaned frame to its OCR image and its verdict."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from deglare.calibration import Lens
+from deglare.config.document import DocumentConfig
+from deglare.document import verdict
+from deglare.document.findings import Findings
+from deglare.document.geometry import Crop, distort
+from deglare.document.items import Item
+from deglare.document.layout import MAPS, Layout
+from deglare.document.lighting import flatten, measure_light
+from deglare.document.result import Document
+from deglare.document.sharpening import sharpen
+from deglare.document.upright import quarter_turns
+from deglare.frames import Grey
+from deglare.mqtt.capture_result import Reason
+
+OCR_DPI = 300
+"""OCR engines are tuned for it, so coarser frames are enlarged towards it."""
+_FRAME_INCHES = 13
+"""Without a resolution, the frame is taken to span about a sheet of paper."""
+_MOST_ENLARGED = 2.0
+_CLOCKWISE = (None, cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    """A frame without its glare, and how it was taken."""
+
+    pixels: Grey
+    blind: Grey | None
+    """1 where no frame saw the page; None if there is no such place."""
+    dpi: float | None
+    lens: Lens | None = None
+    photo: bool = False
+    screen: bool = False
+
+
+def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfig) -> Document:
+    shape, crop = frame.pixels.shape, Crop(item.corners)
+    likely_dpi = frame.dpi or max(shape) / _FRAME_INCHES
+    layout = _on_page(findings.layout, crop, shape)
+    page = crop.apply(frame.pixels, cv2.INTER_CUBIC, lens=frame.lens)
+    blind = None if frame.blind is None else crop.apply(frame.blind, cv2.INTER_NEAREST, 0, frame.lens)
+    light = measure_light(page, layout)
+    page = flatten(page, light)
+
+    # A screen's light is polarized, so the sensor resolves it by cells, not by pixels.
+    judged = min(verdict.JUDGED_DPI / likely_dpi, 1) / (2 if frame.screen else 1)
+    sharpness = verdict.sharpness(page, layout.print, 1 if judged > 0.9 else judged)
+    # People frame photos and scans tightly, and a dark card may not stand out from the platen.
+    edges_should_show = not frame.photo and light.bare_paper
+    faults: dict[Reason, bool] = {
+        "glare": verdict.is_glared(findings, item),
+        "covered": verdict.is_covered(findings, item, shape),
+        "blur": sharpness is not None and sharpness < verdict.BLURRED,
+        "too_dark": light.usual < verdict.TOO_DARK,
+        "cut_off": item.beyond_frame and (edges_should_show or verdict.print_at_rim(findings.layout, item)),
+    }
+    blank = not any(faults.values()) and verdict.is_blank(page, layout)
+
+    turns = quarter_turns(page, layout.print, frame.photo, config.upright_model) if config.upright else 0
+    page = _turned(sharpen(page, blind, sharpness), turns)
+    scale = float(np.clip(OCR_DPI / likely_dpi, 1, _MOST_ENLARGED))
+    if scale > 1:
+        page = np.asarray(cv2.resize(page, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC))
+    top_left, top_right, bottom_right, bottom_left = (
+        (round(float(x), 1), round(float(y), 1))
+        for x, y in distort(np.roll(item.corners, turns, 0), frame.lens)
+    )
+    return Document(
+        frame.pixels,
+        page,
+        corners=(top_left, top_right, bottom_right, bottom_left),
+        dpi=round(frame.dpi * scale, 1) if frame.dpi else None,
+        reasons=tuple(reason for reason, found in faults.items() if found),
+        unrecovered=() if blind is None else verdict.unrecovered_boxes(_turned(blind, turns), page.shape),
+        whole_frame=item.whole_frame,
+        screen=frame.screen,
+        blank=blank,
+        linear=not frame.photo,
+    )
+
+
+def _on_page(layout: Layout, crop: Crop, frame_shape: tuple[int, ...]) -> Layout:
+    """The maps, so that they span the page."""
+    cell = np.sqrt(np.prod(frame_shape) / layout.document.size)
+    shape = tuple(max(round(side / cell), 1) for side in crop.size[::-1])
+    return Layout(*(crop.coarse(getattr(layout, name), frame_shape, shape) for name in MAPS))
+
+
+def _turned(image: Grey, turns: int) -> Grey:
+    code = _CLOCKWISE[turns]
+    return image if code is None else np.asarray(cv2.rotate(image, code))

@@ -1,0 +1,1 @@
+"""Training the two small networks that look at pages: `layout` and `upright`."""

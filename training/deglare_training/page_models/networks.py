@@ -1,0 +1,63 @@
+"""The two networks. They use only layers that OpenCV 4.10 runs."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from deglare.document.layout import MAPS
+from deglare.document.upright import PATCH
+
+_FEATURES = 6
+
+
+def _layer(inputs: int, outputs: int, stride: int = 1, kernel: int = 3, dilation: int = 1) -> nn.Sequential:
+    padding = (dilation * (kernel - 1) + 2 - stride) // 2
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class LayoutNetwork(nn.Module):
+    """A U-Net, from `features` to the logits of `MAPS` at half their size."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        widths = (32, 48, 64, 64)
+        self.stem = _layer(_FEATURES, 16, stride=2, kernel=4)
+        self.down = nn.ModuleList(
+            nn.Sequential(_layer(inputs, outputs, stride=2), _layer(outputs, outputs))
+            for inputs, outputs in pairwise((16, *widths))
+        )
+        self.wide = _layer(widths[-1], widths[-1], dilation=2)
+        self.overall = nn.Conv2d(widths[-1], widths[-1], 1)
+        self.narrow = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in pairwise(widths[::-1]))
+        self.up = nn.ModuleList(_layer(width, width) for width in widths[-2::-1])
+        self.spread = nn.ConvTranspose2d(widths[0], 16, 2, 2)
+        self.head = nn.Conv2d(16, len(MAPS), 1)
+        self.head.bias = nn.Parameter(torch.tensor([0.0, -3, -3, -2, -2, -3, -5, -5]))
+
+    def forward(self, features: Tensor) -> Tensor:
+        levels = [self.stem(features)]
+        for down in self.down:
+            levels.append(down(levels[-1]))
+        x = levels.pop()
+        x = x + self.wide(x + self.overall(nn.functional.adaptive_avg_pool2d(x, 1)))
+        for narrow, up in zip(self.narrow, self.up, strict=True):
+            x = up(nn.functional.interpolate(narrow(x), scale_factor=2.0) + levels.pop())
+        return self.head(torch.relu(self.spread(x) + levels.pop()))
+
+
+class UprightNetwork(nn.Sequential):
+    """From standardised patches to the logits of 0 to 3 quarter turns anticlockwise."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            _layer(1, 16, stride=2, kernel=4),
+            _layer(16, 32, stride=2, kernel=4),
+            _layer(32, 48),
+            _layer(48, 64, stride=2),
+            _layer(64, 128, kernel=1),
+            nn.AvgPool2d(PATCH // 8),
+            nn.Conv2d(128, 4, 1),
+            nn.Flatten(),
+        )

@@ -1,0 +1,71 @@
+"""What each network learns from, and how it is scored."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+
+from deglare.document.layout import MAPS, features
+from deglare.document.small_models import Kind
+from deglare.document.upright import standardised
+from deglare.frames import Grey
+from deglare_training.page_models.networks import LayoutNetwork, UprightNetwork
+from deglare_training.tabletop.examples import Example
+from deglare_training.tabletop.patches import Patches
+from deglare_training.tabletop.scenes import Tabletop
+
+_WEIGHTS = {"document": 1.5, "rim": 1.5, "cover": 3, "washed_out": 10, "hidden": 6, "glare": 0.7}
+"""The rare maps decide the verdict. Yes and no weigh the same, so that each map stays a probability."""
+
+
+@dataclass(frozen=True)
+class Task:
+    network: Callable[[], nn.Module]
+    source: Callable[[Generator], Tabletop | Patches]
+    batch: Callable[[Generator, Sequence[Any]], tuple[Tensor, Tensor]]
+    loss: Callable[[Tensor, Tensor], Tensor]
+    scores: Callable[[Tensor, Tensor], dict[str, float]]
+
+
+def _layout_batch(rng: Generator, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
+    """Each is mirrored at random, which the view is too coarse to show."""
+    views, maps, transposed = [], [], rng.random() < 0.5
+    for example in examples:
+        flip = np.s_[:, :: rng.choice((-1, 1)), :: rng.choice((-1, 1))]
+        view, wanted = (
+            a[flip].swapaxes(1, 2) if transposed else a[flip] for a in (example.view, example.maps)
+        )
+        views.append(features(np.ascontiguousarray(view)))
+        maps.append(wanted)
+    return torch.from_numpy(np.stack(views)), torch.from_numpy(np.stack(maps)) / 255
+
+
+def _layout_loss(logits: Tensor, wanted: Tensor) -> Tensor:
+    weights = torch.tensor([_WEIGHTS.get(name, 1) for name in MAPS])[:, None, None]
+    return nn.functional.binary_cross_entropy_with_logits(logits, wanted, weights)
+
+
+def _overlaps(logits: Tensor, wanted: Tensor) -> dict[str, float]:
+    """Each map's intersection over union."""
+    found, true = logits > 0, wanted > 0.5
+    shares = (found & true).sum((0, 2, 3)) / (found | true).sum((0, 2, 3)).clamp(min=1)
+    return dict(zip(MAPS, shares.tolist(), strict=True))
+
+
+def _upright_batch(rng: Generator, patches: Sequence[Grey]) -> tuple[Tensor, Tensor]:
+    turned = np.stack([np.rot90(patch, index) for index, patch in enumerate(patches)])
+    return torch.from_numpy(standardised(turned)), torch.arange(len(patches)) % 4
+
+
+def _share_right(logits: Tensor, turns: Tensor) -> dict[str, float]:
+    return {"patches_right": (logits.argmax(1) == turns).float().mean().item()}
+
+
+TASKS: dict[Kind, Task] = {
+    "layout": Task(LayoutNetwork, Tabletop, _layout_batch, _layout_loss, _overlaps),
+    "upright": Task(UprightNetwork, Patches, _upright_batch, nn.functional.cross_entropy, _share_right),
+}
