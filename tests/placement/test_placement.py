@@ -32,7 +32,7 @@ class Kiosk:
     def __init__(self, fps=5, shape=HALF, calibration=None, **settings):
         self.detector = PlacementDetector(CaptureConfig(**settings), calibration)
         self.fps, self.shape, self.now = fps, shape, 1000.0
-        self.rng = np.random.default_rng(fps)
+        self.rng, self.exposure_us = np.random.default_rng(fps), 4000
         self.noise = self.rng.integers(0, 3, (2, *shape), np.uint8)
         self.empty = np.full(shape, 6, np.uint8)
         self.page, self.shift, self.said = self.empty, 0.0, []
@@ -40,7 +40,9 @@ class Kiosk:
     def show(self, pixels, seconds):
         for _ in range(max(round(seconds * self.fps), 1)):
             self.now += self.rng.uniform(0.8, 1.2) / self.fps
-            frame = Frame(cv2.add(pixels, self.noise[self.rng.integers(2)]), None, 4000, exposed_at=self.now)
+            frame = Frame(
+                cv2.add(pixels, self.noise[self.rng.integers(2)]), None, self.exposure_us, exposed_at=self.now
+            )
             before = self.detector.placement
             self.detector.update(frame, Sensor())
             if self.detector.placement is not before:
@@ -117,6 +119,7 @@ def test_replayed_stills_from_the_start_and_without_gaps():
 
 def test_real_scenes_replay_as_documents(outside_data):
     kiosk = Kiosk(3, SENSOR_SHAPE)
+    kiosk.exposure_us = None  # a file does not say
     for path in sorted((outside_data / "data/imx250mzr").glob("*.png")):
         kiosk.show(read_image(path), 1.5)
         kiosk.wait()
@@ -211,6 +214,14 @@ def test_one_changed_digit_exactly_in_place_is_a_new_document(reach, gains):
         kiosk.page = scene.frame(exposure_us=4000 * gain)
         kiosk.show(kiosk.view(reach), 2.5)
     assert kiosk.heard() == [*ONE, "removed", *ONE]
+
+
+def test_a_page_is_not_placed_while_the_camera_still_overexposes_it():
+    kiosk, scene = Kiosk(10), random_scene(0, HALF, kind="letter", film="none")
+    kiosk.show(scene.frame(exposure_us=12_000), 0.8)
+    assert kiosk.heard() == []
+    kiosk.show(scene.frame(), 1.5)
+    assert kiosk.heard() == ONE
 
 
 def test_a_blank_page_is_a_document_and_a_page_that_is_turned_round_stays_itself():

@@ -25,8 +25,8 @@ _EDGE_PX, _MARGIN_PX, _FINGER_PX = 3, 6, 30
 _BOLD_PX = 25
 _CONTRAST_KEPT = 0.8
 """The share of a stroke's contrast that the other view must show."""
-_CHANGE = 30
-"""Of 255, how much ink must be missing beyond that. It tells a 5 from a 6 in thin type of 9 points."""
+_CHANGE = 24
+"""Of 255, how much ink must be missing beyond that. A 5 and a 6 in bold type of 9 points give about 30."""
 _CHANGE_IN_GLARE, _CHANGE_IN_BANKS_GLARE = 60, 45
 """The same where glare fades strokes too: in a frame, and where every bank has some."""
 _CONFIRMED = 20

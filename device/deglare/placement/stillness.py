@@ -10,6 +10,8 @@ from deglare.placement.thumbnail import Thumbnail
 
 _AT_REST_S = 0.1
 _FINE_CHECK_EVERY_S = 0.2
+_METERING_S = 0.7
+"""How much longer an overexposed scene waits. The bare platen left the camera at its longest exposure."""
 
 
 @dataclass
@@ -70,6 +72,8 @@ class Stillness:
     def is_ready(self) -> bool:
         """It has rested for long enough to be captured."""
         rested_s = self._now - min(self._calm.since, self._still.since)
+        if rested_s < self._config.still_s + _METERING_S and self._latest and self._latest[-1].is_overexposed:
+            return False
         if rested_s >= self._config.still_s + self._config.hand_wait_s:
             return True
         return self._is_still and not (self._still.scene and self._still.scene.has_hand)

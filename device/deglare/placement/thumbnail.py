@@ -8,7 +8,7 @@ import numpy as np
 
 from deglare.calibration import Calibration
 from deglare.frames import Floats, Frame, Grey
-from deglare.imaging.levels import platen_levels, to_grey
+from deglare.imaging.levels import CLIPPED, platen_levels, to_grey
 from deglare.imaging.resample import enlarge
 from deglare.placement.masks import square
 from deglare.sensor import Sensor
@@ -27,6 +27,8 @@ _BARE_EDGES = 0.0015
 """The share of the frame that dust and scratches may take up."""
 _NOT_PLATEN = 0.22
 """How far a hand or a page lies from the platen's level, as a difference of logs."""
+_OVEREXPOSED = 0.15
+"""The share of what is light that may be clipped."""
 _SMALLEST_OBJECT = 0.004
 _ARM_OF_RIM = (0.008, 0.35)
 """The share of the frame's rim that arms cross. Anything broader is a scene that fills the frame."""
@@ -46,6 +48,7 @@ class Thumbnail:
         self._coarse = _halved(self._fine, _COARSE_WIDTH)
         self._logs = cv2.LUT(self._coarse, _LOG)
         self._edges = self._logs - cv2.blur(self._logs, (5, 5))
+        self._is_metered = frame.exposure_us is not None
         self._platen = platen_levels(frame, calibration)
 
     def moved(self, other: "Thumbnail", reach: int) -> float:
@@ -70,6 +73,12 @@ class Thumbnail:
     @cached_property
     def is_bare(self) -> bool:
         return bool(np.count_nonzero(self._foreign_edges) < _BARE_EDGES * self._edges.size)
+
+    @cached_property
+    def is_overexposed(self) -> bool:
+        """By a camera that may yet shorten its exposure."""
+        clipped, light = (np.count_nonzero(self._coarse >= level) for level in (CLIPPED, CLIPPED // 3))
+        return self._is_metered and bool(clipped > _OVEREXPOSED * light)
 
     @cached_property
     def has_object(self) -> bool:
