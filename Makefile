@@ -1,15 +1,16 @@
 # Every target sets up what it needs. The demo has an environment of its own, without torch.
 PYTHON ?= python3
+WORKERS ?= 2
 PYTEST = .venv/bin/python -m pytest
 export PATH := $(CURDIR)/.venv/bin:$(PATH):/usr/sbin
 
-.PHONY: demo test lint setup programs acceptance faults soak test-gpu reference
+.PHONY: demo test lint setup programs acceptance faults soak test-gpu reference lock
 
 demo: .venv-demo/ready  ## the whole product on simulated documents
 	.venv-demo/bin/deglare demo $(ARGS)
 
-test: setup
-	$(PYTEST) $(ARGS)
+test: setup  ## much of the suite waits, so files run side by side; WORKERS=0 runs them in one process
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(PYTEST) -n $(WORKERS) --dist loadfile $(ARGS)
 
 test-gpu: .venv-gpu/ready  ## TensorRT on this machine's GPU; on a Jetson, after install.sh
 	.venv-gpu/bin/python -m pytest -m gpu tests/gpu $(ARGS)
@@ -26,6 +27,9 @@ acceptance faults soak: setup  ## the long runs, which print their figures
 
 reference: setup  ## rewrite the default configuration, its page and the JSON schemas from the code
 	.venv/bin/python -m deglare.tools.reference
+
+lock: setup  ## renew the versions that install.sh puts on a kiosk
+	.venv/bin/python scripts/lock.py
 
 setup: .venv/ready
 

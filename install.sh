@@ -9,7 +9,7 @@ SOURCE=$(dirname "$(readlink -f "$0")")
 readonly SOURCE OPT=/opt/deglare ETC=/etc/deglare UNITS=/etc/systemd/system
 readonly CONFIG=$ETC/deglare.toml SUBSCRIBERS=(frame-reader capture-reader operator)
 
-broker="" username="" password_file="" ca_file="" allow_unencrypted="" wheels="" action=install
+broker="" username="" password_file="" ca_file="" allow_unencrypted="" wheels="" verify="" action=install
 python=/usr/bin/python3 jetpack=""
 # What `finish` has to undo.
 new_release="" old_release="" switched="" adding_mosquitto=""
@@ -27,7 +27,8 @@ and keeps the configuration, calibration and models.
   --ca-file FILE              with --broker: the authority that signed the broker's certificate
   --allow-unencrypted-remote  with --broker: accept mqtt:// to another machine
   --wheels DIR                take Python packages from this folder, not from the network
-  --python PROGRAM            a Python 3.10 to 3.12, where the system's is another
+  --python PROGRAM            a Python 3.10 to 3.14, where the system's is another
+  --verify PROGRAM            run it once the service is up; if it fails, put the old version back
   --uninstall                 remove the program and services; keep configuration, calibration and models
   --purge                     remove those too
 
@@ -42,7 +43,7 @@ parse_arguments() {
     while (($#)); do
         [[ $1 == --*=* ]] && set -- "${1%%=*}" "${1#*=}" "${@:2}"
         case $1 in
-        --broker | --username | --password-file | --ca-file | --wheels | --python)
+        --broker | --username | --password-file | --ca-file | --wheels | --python | --verify)
             [[ -n ${2:-} ]] || die "$1 needs a value"
             local name=${1#--}
             printf -v "${name//-/_}" %s "$2"
@@ -61,6 +62,7 @@ parse_arguments() {
     [[ $username != *[\'[:cntrl:]]* ]] || die "--username cannot hold a quote or a control character"
     [[ -n $broker || -z $username$password_file$ca_file$allow_unencrypted ]] || die "those options need --broker"
     [[ -z $wheels || -d $wheels ]] || die "$wheels is not a folder"
+    [[ -z $verify ]] || command -v "$verify" >/dev/null || die "$verify is not a program that can be run"
     for file in "$password_file" "$ca_file"; do
         [[ -z $file || -r $file ]] || die "cannot read $file"
     done
@@ -70,9 +72,13 @@ parse_arguments() {
 
 find_jetpack() {
     [[ -e /etc/nv_tegra_release ]] || return 0
-    local release
-    release=$(sed -n '1s/^# R\([0-9]*\).*/\1/p' /etc/nv_tegra_release)
-    ((${release:-0} >= 36)) || die "this Jetson needs JetPack 6 or later"
+    local release=0 revision=0
+    [[ ! $(head -n 1 /etc/nv_tegra_release) =~ ^#\ R([0-9]+).*REVISION:\ ([0-9]+) ]] ||
+        release=${BASH_REMATCH[1]} revision=${BASH_REMATCH[2]}
+    # JetPack 6.0, which is R36.3, has a TensorRT that cannot build the network.
+    ((release > 36 || (release == 36 && revision >= 4))) ||
+        die "this Jetson has Jetson Linux R$release.$revision, and Deglare needs R36.4 (JetPack 6.1) or later: upgrade it first"
+    [[ $python == /usr/bin/python3 ]] || die "leave out --python: a Jetson's TensorRT belongs to the system's Python"
     jetpack=$((release == 36 ? 6 : 7))
 }
 
@@ -114,8 +120,8 @@ retire_stock_broker() {
 }
 
 check_python() {
-    "$python" -c 'import sys; sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, 12))' ||
-        die "$python is not Python 3.10 to 3.12; install one outside /home and /root, and name it with --python"
+    "$python" -c 'import sys; sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, 14))' ||
+        die "$python is not Python 3.10 to 3.14; install one outside /home and /root, and name it with --python"
 }
 
 # Each release has an environment of its own, so the running one is untouched until the new one is whole.
@@ -124,12 +130,9 @@ build_release() {
     mkdir -p $OPT/releases
     new_release=$(mktemp -d "$OPT/releases/$(date -u +%Y%m%d-%H%M%S)-XXX")
     chmod 755 "$new_release"
-    local pip=(--quiet --prefer-binary --disable-pip-version-check --no-warn-conflicts "${SOURCE}[kiosk${jetpack:+,gpu}]")
-    [[ -n $wheels ]] && pip+=(--no-index --find-links "$wheels")
-    [[ $jetpack == 6 ]] && pip+=('numpy<2' 'opencv-python-headless<4.12') # its TensorRT is built for numpy 1
-    # TensorRT and systemd's module come from apt, and belong to the system's Python.
-    "$python" -m venv --system-site-packages "$new_release"
-    PATH=/usr/local/cuda/bin:$PATH PYTHONNOUSERSITE=1 "$new_release/bin/python" -m pip install "${pip[@]}"
+    local target=${jetpack:+jetpack$jetpack}
+    bash "$SOURCE/scripts/kiosk-environment.sh" "$python" "$new_release" "${target:-$(uname -m)}" \
+        ${wheels:+--no-index --find-links "$wheels"}
     cp -r --no-preserve=mode "$SOURCE/firmware_config" "$new_release"
     # The daemon would start without the camera's module, and only then report a fault.
     as_service python -c "import genicam.gentl${jetpack:+, tensorrt, pycuda.driver}" ||
@@ -392,6 +395,7 @@ install_or_upgrade() {
     switched=yes
     activate "$new_release"
     start_services
+    [[ -z $verify ]] || "$verify" 9>&- || die "the new release does not pass $verify"
     local keep=$new_release
     new_release=""
     find $OPT/releases -mindepth 1 -maxdepth 1 ! -path "$keep" -exec rm -rf {} +

@@ -27,7 +27,7 @@ dev)
 gpu)
     also=(hypothesis pytest pytest-timeout)
     [ -e /etc/nv_tegra_release ] || also+=('tensorrt>=10.3,<12')
-    grep -qs '^# R36' /etc/nv_tegra_release && also+=('numpy<2' 'opencv-python-headless<4.12') # as install.sh does
+    grep -qs '^# R36' /etc/nv_tegra_release && also+=(--constraint firmware_config/locks/jetpack6.txt) # for numpy 1
     PATH=/usr/local/cuda/bin:$PATH "${pip[@]}" --editable '.[gpu]' "${also[@]}"
     ;;
 esac

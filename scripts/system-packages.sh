@@ -9,7 +9,7 @@ if [ "${1:?demo or test}" = test ]; then
         fonts-freefont-ttf fonts-wqy-microhei libfribidi0
         fonts-liberation fonts-ocr-b fonts-urw-base35 gcc git libc6-dev libsystemd-dev mmdebstrap mosquitto
         mosquitto-clients openssl pkg-config python3-dev shellcheck systemd tesseract-ocr tesseract-ocr-eng
-        ocrmypdf prometheus rabbitmq-server
+        libc6-arm64-cross libstdc++6-arm64-cross node-mqtt ocrmypdf prometheus qemu-user rabbitmq-server
     )
     command -v node >/dev/null || wanted+=(nodejs)
     # Ubuntu has Chromium only as a snap. Without a browser, the viewer's tests skip.

@@ -3,31 +3,26 @@
 Both come through this machine's apt and pip settings, and are kept in .cache/ between runs.
 """
 
-import hashlib
 import platform
-import shutil
 import subprocess
-import sys
-from pathlib import Path
 
-import tomli
+from tests.support import downloads
 
-PROJECT = Path(__file__).parents[2]
-CACHE = PROJECT / ".cache" / "appliance"
+SOURCE = (
+    "install.sh",
+    "pyproject.toml",
+    "README.md",
+    "LICENSE",
+    "firmware_config",
+    "scripts",
+    "device",
+    "training",
+    "export",
+)
+"""What an installation needs of a clone."""
 INSTALLED = ("systemd", "python3")
 DOWNLOADED = ("python3-venv", "python3-systemd", "libpython3-dev", "mosquitto", "mosquitto-clients")
 """Left in apt's cache, so that install.sh installs them itself although the machine has no network."""
-
-
-def _cached(name, recipe, build):
-    folder = CACHE / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]}"
-    if not folder.is_dir():
-        unfinished = CACHE / f"{name}.unfinished"
-        shutil.rmtree(unfinished, ignore_errors=True)
-        unfinished.mkdir(parents=True)
-        build(unfinished)
-        unfinished.rename(folder)
-    return folder
 
 
 def _output(*command):
@@ -53,12 +48,11 @@ def system_root():
         + " ".join(DOWNLOADED),
         suite,
     ]
-    return _cached("root", command, lambda root: subprocess.run([*command, root, *sources], check=True))
+    return downloads.cached(
+        "system", command, lambda root: subprocess.run([*command, root, *sources], check=True)
+    )
 
 
 def wheel_folder(root):
-    project = tomli.loads((PROJECT / "pyproject.toml").read_text())
-    wanted = [*project["project"]["dependencies"], *project["build-system"]["requires"], "gpiod"]
     python = (root / "usr/bin/python3").readlink().name.removeprefix("python")
-    pip = [sys.executable, "-m", "pip", "download", "-q", "--only-binary=:all:", f"--python-version={python}"]
-    return _cached("wheels", (wanted, python), lambda folder: _output(*pip, "-d", folder, *wanted))
+    return downloads.wheels("appliance", "x86_64", python, downloads.locked("x86_64", python).values())

@@ -4,8 +4,8 @@ import re
 import shutil
 import subprocess
 
-from tests.appliance.image import PROJECT
 from tests.support import require
+from tests.support.downloads import PROJECT
 
 
 def test_the_scripts_pass_shellcheck():

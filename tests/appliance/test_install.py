@@ -4,50 +4,32 @@ The tests share the machine, and run in this order.
 """
 
 import json
-import os
 import re
 import shutil
+import subprocess
 
 import pytest
 from PIL import Image
 
-from tests.appliance import image
-from tests.appliance.machine import boot, cgroup_tree
+from tests.appliance.image import SOURCE
 from tests.support import require
+from tests.support.downloads import PROJECT, RELEASED
 from tests.support.mosquitto import wait_for
 from tests.support.virtual_camera import VirtualCamera
 
 pytestmark = pytest.mark.timeout(1800)  # the first test may have to build the system
 
-SOURCE = (
-    "install.sh",
-    "pyproject.toml",
-    "README.md",
-    "LICENSE",
-    "firmware_config",
-    "device",
-    "training",
-    "export",
-)
 INSTALL = "/src/install.sh --wheels /wheels"
 QUICKLY = "PIP_COMPILE=0"  # byte-compiling every package takes half of an install's time
 CONFIG = "/etc/deglare/deglare.toml"
+CALIBRATE = """
+from pathlib import Path
+from deglare.calibration import Calibration
+from deglare.control.client import request
+calibration = Calibration(shape=(256, 320), black_level=0.004, defects=[(3, 5)], dpi=300)
+request(Path("/run/deglare/control.sock"), "calibrate", calibration=calibration.model_dump(mode="json"))
+"""
 ACCOUNTS = ("kiosk", "frame-reader", "capture-reader", "operator")
-
-
-@pytest.fixture(scope="module")
-def machine(tmp_path_factory):
-    require(os.geteuid() == 0, "root")
-    require(shutil.which("mmdebstrap"), "mmdebstrap")
-    require(cgroup_tree(), "version 2 control groups")
-    root = image.system_root()
-    with boot(root, tmp_path_factory.mktemp("machine")) as machine:
-        shutil.copytree(image.wheel_folder(root), machine.path("/wheels"))
-        machine.path("/src").mkdir()
-        for name in SOURCE:
-            copy = shutil.copytree if (image.PROJECT / name).is_dir() else shutil.copy
-            copy(image.PROJECT / name, machine.path(f"/src/{name}"))
-        yield machine
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +42,11 @@ def installed(machine):
 def camera(machine, installed, tmp_path_factory):
     camera = VirtualCamera(tmp_path_factory.mktemp("camera"), shape=(256, 320))
     shutil.copytree(camera.folder, machine.path("/srv/camera"))
+    plug_in(machine, camera)
+    return camera
+
+
+def plug_in(machine, camera):
     config = machine.path(CONFIG).read_text()
     for table in camera.toml(fps=5).replace(str(camera.folder), "/srv/camera").split("\n\n"):
         config = config.replace(f"\n{table.splitlines()[0]}\n", f"\n{table}\n")
@@ -99,14 +86,25 @@ def release(machine):
         ("--wheels", "needs a value"),
         ("--wheels=/nowhere", "not a folder"),
         ("--broker mqtts://kiosk:secret@localhost", "no name or password"),
+        ("--verify /nowhere", "not a program"),
         ("--username kiosk", "need --broker"),
-        ("--python /bin/false", "not Python 3.10 to 3.12"),
+        ("--python /bin/false", "not Python 3.10 to 3.14"),
     ],
 )
 def test_a_mistake_is_named_before_anything_changes(machine, arguments, complaint):
     before = machine.output("ls /etc /opt")
     done = machine.run(f"/src/install.sh {arguments}")
     assert done.returncode == 1 and complaint in done.stdout and "secret" not in done.stdout
+    assert machine.output("ls /etc /opt") == before
+
+
+@pytest.mark.parametrize("release", ["R35 (release), REVISION: 6.0", "R36 (release), REVISION: 3.0"])
+def test_jetpack_5_and_6_0_are_refused_before_anything_changes(machine, release):
+    before = machine.output("ls /etc /opt")
+    machine.path("/etc/nv_tegra_release").write_text(f"# {release}, GCID: 36191598, BOARD: generic\n")
+    done = machine.run(INSTALL)
+    machine.path("/etc/nv_tegra_release").unlink()
+    assert done.returncode == 1 and "(JetPack 6.1) or later" in done.stdout
     assert machine.output("ls /etc /opt") == before
 
 
@@ -138,6 +136,29 @@ def test_frames_from_the_camera_reach_their_reader(machine, camera):
     frames = watch(machine, "frame-reader", "--frames --count 3 -o /root/frames")
     with Image.open(machine.path(frames[-1]["file"])) as frame:
         assert frame.size == (160, 128) and frame.getextrema()[0] > 50
+
+
+def test_the_doctors_report_tries_the_model_in_the_units_sandbox(machine, camera):
+    def findings():
+        machine.run("deglare doctor --report /root/report.json")
+        report = json.loads(machine.path("/root/report.json").read_text())
+        return {each["name"]: f"{each['outcome']}: {each['detail']}" for each in report["findings"]}
+
+    wait_for(lambda: status(machine)["state"] == "running", "the camera")
+    found = findings()
+    assert found["sandbox"].startswith("ok") and found["broker"].startswith("ok"), found
+    secrets = machine.output("cat /etc/deglare/secrets/*").split()
+    assert not any(secret in machine.path("/root/report.json").read_text() for secret in secrets)
+
+    drop_in = machine.path("/run/systemd/system/deglare.service.d/blind.conf")
+    drop_in.parent.mkdir()
+    models = machine.output("echo /opt/deglare/releases/*/lib/*/site-packages/deglare/models")
+    drop_in.write_text(f"[Service]\nInaccessiblePaths={models}\n")
+    machine.output("systemctl daemon-reload")
+    found = findings()
+    shutil.rmtree(drop_in.parent)
+    machine.output("systemctl daemon-reload")
+    assert found["sandbox"].startswith("failed") and "mosaic.deglare" in found["sandbox"]
 
 
 def test_each_account_may_do_only_its_own_work(machine, camera):
@@ -222,7 +243,7 @@ def test_an_upgrade_keeps_what_the_kiosk_has(machine, camera):
     before = machine.output(files)
     (taken,) = watch(machine, "operator", "--capture")
     machine.output("""sed -i 's/^version = .*/version = "99.0"/' /src/pyproject.toml""")
-    assert "Deglare 99.0 is running" in machine.output(f"{QUICKLY} {INSTALL}")
+    assert "Deglare 99.0 is running" in machine.output(f"{QUICKLY} {INSTALL} --verify /bin/true")
     wait_for(lambda: status(machine)["version"] == "99.0", "the new version's status")
     assert taken["sequence"] in status(machine)["held"]
     assert machine.output(files) == before
@@ -240,6 +261,38 @@ def test_uninstalling_keeps_the_settings_and_purging_leaves_nothing(machine, ins
     ]
     machine.output("/src/install.sh --purge")
     assert machine.output(left) == "" and "deglare" not in machine.output("getent passwd; getent group")
+
+
+def test_an_installation_of_the_first_release_upgrades_whole(machine, camera):
+    source = subprocess.run(["git", "archive", RELEASED, *SOURCE], cwd=PROJECT, capture_output=True)
+    require(source.returncode == 0, "the project's history")
+    machine.path("/root/released.tar").write_bytes(source.stdout)
+    machine.output("/src/install.sh --purge; mkdir /released; tar -xf /root/released.tar -C /released")
+    machine.output(f"{QUICKLY} /released/install.sh --wheels /wheels")
+    plug_in(machine, camera)
+    wait_for(lambda: status(machine)["state"] == "running", "the camera")
+    machine.output(f"""
+        /opt/deglare/current/bin/python -c '{CALIBRATE}'
+        deglare model install /released/device/deglare/models/mosaic.deglare
+        systemctl restart deglare
+    """)
+    wait_for(lambda: status(machine)["state"] == "running", "the camera")
+    (taken,) = watch(machine, "operator", "--capture")
+    kept = "find /etc/deglare /var/lib/deglare/{models,calibration.json} -type f ! -name acl"
+    files = f"{kept} -exec sha256sum {{}} + | sort"
+    before, model = machine.output(files), status(machine)["model"]
+    acl = machine.path("/etc/deglare/broker/acl").read_text()
+
+    machine.output(f"{QUICKLY} {INSTALL}")
+    now = wait_for(lambda: (now := status(machine))["state"] == "running" and "platen" in now and now)
+    assert (now["model"], now["faults"], machine.output(files)) == (model, [], before)
+    assert taken["sequence"] in now["held"] and now["sequence"] >= taken["sequence"]
+    assert machine.path("/etc/deglare/broker/acl").read_text().startswith(acl)
+    doctor = machine.run("deglare doctor").stdout
+    assert re.search("^ok +calibration", doctor, re.M) and re.search("^ok +broker", doctor, re.M), doctor
+    saved = watch(machine, "capture-reader", f"--count {len(now['held'])} -o /root/upgraded")
+    assert taken["id"] in [each["id"] for each in saved]
+    wait_for(lambda: taken["sequence"] not in status(machine)["held"], "the acknowledgement")
 
 
 def test_a_broker_that_was_there_is_left_alone(machine, installed):
