@@ -111,7 +111,12 @@ class Desk:
             if visit.action == "swept":
                 self.wait(2)
                 self.camera.show_capture(visit.views[0])
-            self.wait(round(FPS * STILL_S) + 6)
+            self.wait(round(FPS * STILL_S) + 3)
+            # Frames flow during a comparison too. A reply shows that the loop is through with one: first
+            # with the live frame's, and then with that of the sequence which glare may have called for.
+            for _ in range(3):
+                self.listener.command("resume")
+                self.wait(1)
         visit.views = []
 
 

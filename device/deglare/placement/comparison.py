@@ -29,8 +29,6 @@ _CHANGE = 24
 """Of 255, how much ink must be missing beyond that. A 5 and a 6 in bold type of 9 points give about 30."""
 _CHANGE_IN_GLARE, _CHANGE_IN_BANKS_GLARE = 60, 45
 """The same where glare fades strokes too: in a frame, and where every bank has some."""
-_CONFIRMED = 20
-"""A change in a frame's glare counts if the banks miss this much ink at the same place."""
 _SMALLEST_ENTRY = 20
 """In pixels."""
 _SEEN, _SEEN_BESIDE_A_HAND = 0.5, 0.15
@@ -57,8 +55,8 @@ def compare_sequences(before: tuple[Marks, Marks], after: tuple[Marks, Marks], h
     if banks.differs(_CHANGE_IN_BANKS_GLARE):
         return "different"
     all_lit = _Overlay(before[1], after[1].warped(places), hand)
-    confirmed = int((all_lit.changed & exceeds(banks.changed, _CONFIRMED)).max())
-    return "different" if max(confirmed, all_lit.in_the_clear) >= _CHANGE_IN_GLARE else "same"
+    in_both = int(np.minimum(all_lit.changed, banks.changed).max())  # glare seldom fools both alike
+    return "different" if in_both >= _CHANGE or all_lit.in_the_clear >= _CHANGE_IN_GLARE else "same"
 
 
 def _register(before: Marks, after: Marks) -> Floats | Likeness:
