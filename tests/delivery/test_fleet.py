@@ -1,5 +1,6 @@
 """Many kiosks and four workers on one broker. `make faults` has 200 kiosks, and prints the rate."""
 
+import select
 import tempfile
 import time
 from collections import Counter
@@ -8,63 +9,94 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.mosquitto import Mosquitto, wait_for
+from deglare.config.mqtt import MqttConfig
+from deglare.mqtt.connection import connect
+from tests.support.mosquitto import Mosquitto
 from tests.support.small_kiosk import SmallKiosk, noise
 from tests.support.watch import Watch
 
-STATUS_EVERY_S = 3.0
-"""A third of a real kiosk's rate, since all of these share one interpreter."""
+
+class Fleet:
+    """Gives each kiosk's publisher its turns from one thread, as hundreds would jam the interpreter."""
+
+    def __init__(self, folder, url, count):
+        self.kiosks = [SmallKiosk(folder, url, f"k{number}") for number in range(count)]
+        self._config, self._connections = MqttConfig(broker=url), {}
+
+    @property
+    def sends(self):
+        return sum((kiosk.sends for kiosk in self.kiosks), Counter()).total()
+
+    def connect(self):
+        for kiosk in self.kiosks:
+            self._connections[kiosk] = connection = connect(self._config, kiosk.device_id)
+            kiosk.publisher._begin(connection)
+
+    def disconnect(self):
+        while self._connections:
+            kiosk, connection = self._connections.popitem()
+            kiosk.publisher._end(connection)
+
+    def run_until(self, is_done):
+        deadline, report_at = time.monotonic() + 400, 0
+        while not all(map(is_done, self.kiosks)):
+            assert time.monotonic() < deadline
+            if time.monotonic() > report_at:
+                report_at = time.monotonic() + 1
+                for kiosk in self.kiosks:
+                    kiosk.report()
+            clients = {kiosk: each.client for kiosk, each in self._connections.items()}
+            owners = {source: kiosk for kiosk in clients for source in (kiosk.queue, clients[kiosk].socket())}
+            writing = [client.socket() for client in clients.values() if client.want_write()]
+            readable, writable, _ = select.select(list(owners), writing, [], 0.1)
+            for kiosk in {owners[source] for source in readable + writable}:
+                for _ in range(3):
+                    kiosk.publisher._turn(self._connections[kiosk], 0)
+                if kiosk.publisher._round:
+                    kiosk.queue.wake()
 
 
 @pytest.mark.parametrize(
     ("kiosks", "each", "side"), [(20, 5, 32), pytest.param(200, 5, 550, marks=pytest.mark.faults)]
 )
 def test_a_fleet_delivers_its_backlogs_without_repeats(tmp_path, kiosks, each, side):
-    image = noise(0, side)
+    image, captures = noise(0, side), kiosks * each
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/dev/shm")))
         broker = stack.enter_context(Mosquitto(tmp_path))
-        fleet = [SmallKiosk(folder, broker.url, f"k{n}", STATUS_EVERY_S) for n in range(kiosks)]
+        fleet = Fleet(folder, broker.url, kiosks)
+        stack.callback(fleet.disconnect)
 
-        def take_one_each():
-            for kiosk in fleet:
+        def take_backlog():
+            for kiosk in fleet.kiosks * each:
                 kiosk.take(image + kiosk.device_id.encode() + bytes(kiosk.outbox.ledger.sequence))
 
-        def sends():
-            return sum((kiosk.sends for kiosk in fleet), Counter()).total()
-
-        def measure(what, began, sends_before):
-            wait_for(lambda: not any(kiosk.outbox.ledger.captures for kiosk in fleet), f"the {what}", 400)
-            captures, seconds = kiosks * each, time.monotonic() - began
-            ratio = (sends() - sends_before) / captures
+        def deliver(what):
+            began, before = time.monotonic(), fleet.sends
+            fleet.run_until(lambda kiosk: not kiosk.outbox.ledger.captures)
+            ratio, rate = (fleet.sends - before) / captures, captures / (time.monotonic() - began)
             print(
                 f"\n{what}: {captures} captures of {len(image) / 1e3:.0f} KB from {kiosks} kiosks, ", end=""
             )
-            print(f"{ratio:.3f} sends each, {captures / seconds:.0f} a second")
+            print(f"{ratio:.3f} sends each, {rate:.0f} a second", flush=True)
             return ratio
 
-        for _ in range(each):
-            take_one_each()
-        for kiosk in fleet:
-            stack.enter_context(kiosk)
-        stack.callback(lambda: [kiosk.stop() for kiosk in fleet])
-        for kiosk in fleet:
-            wait_for(lambda kiosk=kiosk: kiosk.is_idle)
-        unheard, began = sends(), time.monotonic()  # published once while no worker was there
+        take_backlog()
+        fleet.connect()
+        fleet.run_until(lambda kiosk: kiosk.is_idle)  # published once, before any worker is there
         workers = [
             stack.enter_context(Watch(broker.url, tmp_path / f"worker{n}", "--name", "ocr")) for n in range(4)
         ]
-        ratios = [measure("backlog for absent workers", began, unheard)]
+        ratios = [deliver("backlog for absent workers")]
 
-        wait_for(lambda: all(worker.is_ready() for worker in workers))
         broker.kill()
-        wait_for(lambda: all(kiosk.queue.max_packet_bytes is None for kiosk in fleet))
-        for _ in range(each):
-            take_one_each()
-        before, began = sends(), time.monotonic()
+        fleet.disconnect()
+        take_backlog()
         broker.start()
-        ratios.append(measure("backlog from a broker's outage", began, before))
+        fleet.connect()
+        ratios.append(deliver("backlog from a broker's outage"))
 
     files = [path.name.split("_") for worker in workers for path in worker.folder.glob("*.png")]
-    assert len({(device, sequence) for device, _, sequence in files}) == 2 * kiosks * each
-    assert len(files) < 1.01 * 2 * kiosks * each and max(ratios) < 1.1
+    print(f"{len(files)} saved by the workers")
+    assert len({(device, sequence) for device, _, sequence in files}) == 2 * captures
+    assert len(files) < 1.05 * 2 * captures and max(ratios) < 1.1

@@ -48,7 +48,7 @@ class SmallKiosk:
         self.subscribers = Subscribers(self.outbox, self.queue, self.faults.report)
         self.sender, gate = _CountingSender(self.outbox, self.queue), CommandGate(50, self.queue)
         self.sends = self.sender.sends
-        self._publisher = Publisher(
+        self.publisher = Publisher(
             MqttConfig(broker=url, **settings),
             device_id,
             self.queue,
@@ -57,7 +57,7 @@ class SmallKiosk:
             lambda message: gate.receive(message, self._act),
         )
         self._stop, self._status_every_s = threading.Event(), status_every_s
-        self._threads = [threading.Thread(target=run) for run in (self._publisher.run, self._report)]
+        self._threads = [threading.Thread(target=run) for run in (self.publisher.run, self._report)]
 
     def take(self, image=None, **fields):
         sequence = self.outbox.ledger.sequence + 1
@@ -93,12 +93,15 @@ class SmallKiosk:
         items = [self.take(command_id=command.id, item=n + 1, items=self.items) for n in range(self.items)]
         return Reply(id=command.id, ok=True, sequence=items[0][1].sequence)
 
+    def report(self):
+        self.subscribers.tend()
+        fields = {"sequence": self.outbox.ledger.sequence, "transaction": self.transaction}
+        fields |= self.subscribers.readings()
+        self.queue.status(Status(state="running", faults=self.faults.current, **fields))
+
     def _report(self):
         while not self._stop.is_set():
-            self.subscribers.tend()
-            fields = {"sequence": self.outbox.ledger.sequence, "transaction": self.transaction}
-            fields |= self.subscribers.readings()
-            self.queue.status(Status(state="running", faults=self.faults.current, **fields))
+            self.report()
             self._stop.wait(self._status_every_s)
 
     def __enter__(self):
@@ -109,11 +112,8 @@ class SmallKiosk:
             time.sleep(0.005)
         return self
 
-    def stop(self):
-        self._stop.set()
-        self._publisher.stop()
-
     def __exit__(self, *_):
-        self.stop()
+        self._stop.set()
+        self.publisher.stop()
         for thread in self._threads:
             thread.join()

@@ -35,6 +35,8 @@ WINDOW = 5
 RETRY_S = (0.25, 5.0)
 FLUSH_S = 3.0
 IDLE_WAIT_S = 0.5
+_TCP_NOTSENT_LOWAT = 25
+"""Linux's number for it. A Python that was built with old headers lacks the name."""
 
 
 class Publisher:
@@ -82,22 +84,25 @@ class Publisher:
         try:
             self._begin(connection)
             while not self._stop.is_set():
-                self._turn(connection)
+                self._turn(connection, IDLE_WAIT_S)
             deadline = time.monotonic() + FLUSH_S
             self._drain(connection, deadline)
             self._round.append(Outgoing(topics.AVAILABILITY, topics.OFFLINE, qos=1, retain=True))
             if self._drain(connection, deadline):  # otherwise the will says it
                 client.disconnect()
         finally:
-            self._queue.max_packet_bytes, self._lost_at = None, time.monotonic()
-            if sock := client.socket():
-                sock.close()
-            self._handle_acks()
-            self._commands.clear()
-            while self._round:  # newest first, as each goes back to the front
-                self._round.pop().done("lost")
-            while self._awaited:
-                self._awaited.popitem()[1][0].done("lost")
+            self._end(connection)
+
+    def _end(self, connection: Connection) -> None:
+        self._queue.max_packet_bytes, self._lost_at = None, time.monotonic()
+        if sock := connection.client.socket():
+            sock.close()
+        self._handle_acks()
+        self._commands.clear()
+        while self._round:  # newest first, as each goes back to the front
+            self._round.pop().done("lost")
+        while self._awaited:
+            self._awaited.popitem()[1][0].done("lost")
 
     def _begin(self, connection: Connection) -> None:
         client = connection.client
@@ -109,7 +114,7 @@ class Publisher:
             with socket.socket(fileno=socket.dup(wrapped.fileno())) as sock:
                 sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 # Otherwise the kernel would queue megabytes of old frames ahead of a capture.
-                sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 64 * 1024)
+                sock.setsockopt(socket.IPPROTO_TCP, _TCP_NOTSENT_LOWAT, 64 * 1024)
         for name in COMMAND_TOPICS:
             if client.protocol == MQTTv5:
                 client.subscribe(self._topic(name), options=SubscribeOptions(qos=1, retainAsPublished=True))
@@ -122,7 +127,7 @@ class Publisher:
         log.info("Connected to %s; publishing under %s", self._config.broker, self._topic(""))
         self._report_fault("broker", None)
 
-    def _turn(self, connection: Connection, wait_s: float = IDLE_WAIT_S) -> bool:
+    def _turn(self, connection: Connection, wait_s: float) -> bool:
         """Send the most urgent message, or wait for one. False if all has been sent and acknowledged."""
         client = connection.client
         self._queue.clear_wakeup()
