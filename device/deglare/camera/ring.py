@@ -4,6 +4,7 @@ The memory is an anonymous file. It has no name to leak, and the kernel frees it
 Each slot has a record lock, which the kernel also drops when its holder dies.
 """
 
+import ctypes
 import fcntl
 import math
 import mmap
@@ -25,6 +26,15 @@ _SLOTS = 3
 _NUMBER = struct.Struct("q")
 _HEADER = struct.Struct("4q3d")
 _SLOT_BYTES = mmap.PAGESIZE + MAX_FRAME_BYTES
+_MFD_CLOEXEC = 1
+
+
+def _anonymous_file() -> int:
+    """Not by os.memfd_create, which a Python that was built for old systems lacks, as conda's is."""
+    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"deglare-frames", _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 class Ring:
@@ -32,7 +42,7 @@ class Ring:
 
     def __init__(self, descriptors: tuple[int, int] | None = None) -> None:
         self.descriptors = descriptors or (
-            os.memfd_create("deglare-frames"),
+            _anonymous_file(),
             os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC),
         )
         self._file, self._wakeup = self.descriptors
