@@ -26,7 +26,6 @@ KIOSK_TESTS = (
     "tests/files",
     "tests/imaging/test_levels.py",
     "tests/mqtt/test_parts.py",
-    "tests/placement/test_comparison.py",
     "tests/project/test_imports.py",
     "tests/tools/test_clean_command.py",
 )
