@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from deglare_training.network.config import NetworkConfig
-from deglare_training.network.floor import CLIPPING, FREE_REMOVAL, MATTE_SIGN, REMOVAL_PER_SIGN
+from deglare_training.network.floor import CLIPPING, MATTE_SIGN, Allowance
 from deglare_training.network.layers import LEVELS, SLOPE, ConvUnit, TrunkCall, conv, zeroed
 
 FOLD = 4
@@ -84,17 +84,14 @@ class MosaicEnds(_FoldedEnds):
         signs = torch.tensor([[[1.0, 0], [0, -1]], [[0, 1], [-1, 0]]]).repeat(1, 2, 2) / 4
         crossed = torch.cat([signs, -signs]) - MATTE_SIGN / FOLD**2
         self.register_buffer("crossed", crossed.view(4, -1, 1, 1), persistent=False)
+        self.allowance = Allowance()
 
     def floor(self, pixels: Tensor, minus_darkest: Tensor) -> Tensor:
         """The least that each block may come out as. Without it, white lettering passes for glare."""
         means = functional.avg_pool2d(pixels, 4)
         sign = functional.conv2d(means, self.crossed).amax(1, keepdim=True).relu()
-        # Clipping hides polarization, so the middle of a glint borrows the sign of its rim.
         clipping = ((means.amax(1, keepdim=True) - CLIPPING[0]) / (CLIPPING[1] - CLIPPING[0])).clamp(0, 1)
-        sign = torch.maximum(sign, clipping * functional.max_pool2d(sign, 5, 1, 2))
-        allowed = sign * REMOVAL_PER_SIGN + FREE_REMOVAL
-        allowed = functional.interpolate(allowed, scale_factor=4.0, mode="bilinear")
-        return -functional.max_pool2d(minus_darkest, 2) - allowed
+        return -functional.max_pool2d(minus_darkest, 2) - self.allowance(sign, clipping)
 
     def forward(self, image: Tensor, trunk: TrunkCall) -> Tensor:
         pixels = _blocks(image, self.fold)

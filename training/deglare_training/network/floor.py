@@ -22,36 +22,46 @@ _RIM_REACH, _RIM_SIGMA, _RIM_GAIN = 4, 1.5, 2.5
 """How a glint's rim lends its sign: a Gaussian, in squares of 16 pixels."""
 
 
+class Allowance(nn.Module):
+    """From the sign of glare in each square of 16 pixels, how far each block may sink below its darkest."""
+
+    rim: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        bell = (-0.5 * (torch.arange(-_RIM_REACH, _RIM_REACH + 1) / _RIM_SIGMA) ** 2).exp()
+        rim = torch.outer(bell, bell)[None, None] * (_RIM_GAIN / bell.sum() ** 2)
+        self.register_buffer("rim", rim, persistent=False)
+
+    def forward(self, sign: Tensor, clipping: Tensor) -> Tensor:
+        """`clipping` runs from 0 to 1."""
+        # Clipping hides polarization, so the middle of a glint borrows from its rim, less and less inwards.
+        borrowed = functional.conv2d(sign.clamp(max=_FULL_SIGN), self.rim, padding=_RIM_REACH)
+        allowed = torch.maximum(sign, clipping * borrowed) * REMOVAL_PER_SIGN + FREE_REMOVAL
+        return functional.interpolate(allowed, scale_factor=4.0, mode="bilinear")
+
+
 class Floor(nn.Module):
-    """Judges squares of 16 pixels, each being 2×2 blocks of a mosaic that is folded by 8."""
+    """For a mosaic that is folded by 8, where a square is 2×2 positions."""
 
     measure: Tensor
     offsets: Tensor
-    rim: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         angles = torch.eye(4).view(4, 2, 2).repeat(1, 4, 4).view(4, 64, 1, 1).repeat(1, 1, 2, 2) / 64
         crossed = angles - angles.flip(0) - MATTE_SIGN / 256
-        gain = _FULL_SIGN / (CLIPPING[1] - CLIPPING[0])
+        gain = _FULL_SIGN / (CLIPPING[1] - CLIPPING[0])  # so that one range of bytes holds both
         self.register_buffer("measure", torch.cat([crossed, angles * gain]), persistent=False)
         offsets = torch.tensor([0, -CLIPPING[0] * gain]).repeat_interleave(4)
         self.register_buffer("offsets", offsets, persistent=False)
-        bell = (-0.5 * (torch.arange(-_RIM_REACH, _RIM_REACH + 1) / _RIM_SIGMA) ** 2).exp()
-        rim = torch.outer(bell, bell)[None, None] * (_RIM_GAIN / bell.sum() ** 2 / _FULL_SIGN)
-        self.register_buffer("rim", rim, persistent=False)
-        self.measured = Rounding((0, _FULL_SIGN))
+        self.measured, self.allowance = Rounding((0, _FULL_SIGN)), Allowance()
 
     def forward(self, pixels: Tensor, block_darkest: Tensor) -> Tensor:
         """One value for each block."""
-        measured = self.measured(
-            functional.conv2d(pixels, self.measure, self.offsets, 2).clamp(0, _FULL_SIGN)
-        )
-        sign, clipping = (each.amax(1, keepdim=True) for each in measured.split(4, 1))
-        # Clipping hides polarization, so the middle of a glint borrows from its rim, less and less inwards.
-        sign = torch.maximum(sign, clipping * functional.conv2d(sign, self.rim, padding=_RIM_REACH))
-        allowed = sign * REMOVAL_PER_SIGN + FREE_REMOVAL
-        return block_darkest - functional.interpolate(allowed, scale_factor=4.0, mode="bilinear")
+        measured = functional.conv2d(pixels, self.measure, self.offsets, 2).clamp(0, _FULL_SIGN)
+        sign, clipping = (each.amax(1, keepdim=True) for each in self.measured(measured).split(4, 1))
+        return block_darkest - self.allowance(sign, clipping / _FULL_SIGN)
 
 
 def raised_to(image: Tensor, floor: Tensor) -> Tensor:
