@@ -8,10 +8,13 @@ from torch.nn import functional
 from deglare.imaging.mosaic import cell_min
 from deglare_export.checks import glaring_page
 from deglare_training.apply import apply_network
+from deglare_training.data.batches import Batches
+from deglare_training.data.simulated import SimulatedPairs
 from deglare_training.network import PRESETS, HighlightRNet
 from deglare_training.network.blocks import darkest, enlarged, fold, unfold
 from deglare_training.network.rounding import Rounding
-from deglare_training.recipe import Schedule
+from deglare_training.recipe import Batching, Schedule
+from deglare_training.trainer.revival import revive
 from deglare_training.trainer.schedule import rounds_to_int8
 
 
@@ -51,7 +54,9 @@ def test_no_weights_can_erase_white_where_nothing_is_polarized(network):
     assert apply_network(network, scene)[72:120, 72:120].max() == 0
 
 
-def test_the_floor_leaves_a_round_glint_round_and_soft(network):
+@pytest.mark.parametrize("preset", ["lean", "kiosk"])
+def test_the_floor_leaves_a_round_glint_round_and_soft(preset):
+    network = HighlightRNet(PRESETS[preset])
     y, x = np.ogrid[-256:256, -256:256]
     radius = np.hypot(x, y)
     glare = 6000 * np.exp(-((radius / 110) ** 2)) * np.tile([[0.1, 0.5], [0.5, 0.9]], (256, 256))
@@ -81,6 +86,27 @@ def test_in_int8_it_stays_near_the_exact_result(network):
     network.train()(torch.from_numpy(page).float()[None, None])
     assert network.knows_int8
     assert 0 < np.abs(apply_network(network, page).astype(int) - exact).mean() < 0.6
+
+
+def test_reviving_reaches_a_dead_bottleneck_and_leaves_living_filters(network):
+    for parameter in network.parameters():
+        parameter.data += 0.01 * torch.randn_like(parameter)
+    torch.nn.init.constant_(network.trunk.up2[0][0].bias, -1000)
+    page = torch.from_numpy(glaring_page((128, 192), "mosaic"))[None, None]
+    stem = network.ends.stem_excess.weight.clone()
+    assert revive(network, [torch.stack([page, page // 2])]) > 9 * 32
+    assert (stem == network.ends.stem_excess.weight).float().mean() > 0.7
+    network(page.float()).square().mean().backward()
+    assert network.trunk.down2[0][0].weight.grad.any()
+
+
+def test_seeking_glare_fills_batches_with_it():
+    def glare(seek):
+        plan = Batching(size=16, crop=64, whole_every=0, reuse=64, pool=6, seek_glare=seek)
+        batches = Batches([SimulatedPairs("mosaic", shape=(256, 320))], plan, 0, 0, 1, 16)
+        return np.mean([torch.sub(*batches[step].float()).mean() for step in range(3)])
+
+    assert glare(seek=True) > 1.15 * glare(seek=False)
 
 
 def test_every_other_one_of_the_last_steps_rounds_and_the_very_last_does():

@@ -22,6 +22,7 @@ from deglare_training.network import PRESETS, NetworkConfig
 
 SHIPPED = Path(__file__).parent / "recipes"
 SIMULATOR = "simulator"
+PICTURES = "simulated-pictures"
 
 
 class Batching(Section):
@@ -34,8 +35,8 @@ class Batching(Section):
     """Crops to cut from each pair that is loaded or simulated."""
     pool: PositiveInt = 128
     """With `reuse`, each loader keeps this many pairs in memory to cut crops from."""
-    seek_glare_from: NonNegativeInt | None = None
-    """From this step on, most crops are the one with the most glare among a few. Most of a page has none."""
+    seek_glare: bool = False
+    """For mosaics: most crops are the one with the most glare among a few. Most of a page has none."""
     workers: NonNegativeInt | None = None
     """Loader processes. Left out: none on a CPU, and the free cores with a GPU."""
 
@@ -60,6 +61,8 @@ class Schedule(Section):
     decay: Literal["linear", "plateau", "halving"] = "linear"
     """`linear` warms up, then falls to 0. `plateau` holds for the first third. `halving` is the paper's."""
     steps: PositiveInt | None = None
+    stop_after: PositiveInt | None = None
+    """End at this step, with the learning rate not yet run down, for another recipe to go on from."""
     epochs: PositiveInt = 80
     """Decides the length where `steps` is left out."""
     int8_share: float = Field(0.1, ge=0, le=1)
@@ -72,6 +75,8 @@ class Recipe(Section):
     data: tuple[str, ...] = Field((SIMULATOR,), min_length=1)
     start_from: str | None = None
     """A checkpoint to fine-tune, or the name of a shipped one."""
+    revive: bool = False
+    """Before the first step, draw new weights for the filters of `start_from` that have died."""
     validate_every: PositiveInt = 1000
     validation_pairs: PositiveInt = 16
     network: NetworkConfig = NetworkConfig()
@@ -107,7 +112,11 @@ def load_recipe(name: str) -> Recipe:
         raise ConfigError(f"{path}: {explain(Recipe, error)}") from None
 
     def beside_recipe(name: str) -> str:
-        return name if name in (SIMULATOR, *SHIPPED_MODELS) else str(path.parent / Path(name).expanduser())
+        return (
+            name
+            if name in (SIMULATOR, PICTURES, *SHIPPED_MODELS)
+            else str(path.parent / Path(name).expanduser())
+        )
 
     start_from = recipe.start_from and beside_recipe(recipe.start_from)
     return recipe.model_copy(

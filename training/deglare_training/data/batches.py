@@ -1,6 +1,6 @@
 """Batches as a pure function of the step, which is what makes resuming exact."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 import cv2
@@ -14,10 +14,11 @@ from deglare_training.data.sources import readable_pairs
 from deglare_training.recipe import Batching
 
 _LARGEST_WHOLE = 1536
-_OFFERS = 4
+_OFFERS = 6
 _ANY_CROP_EVERY = 4
 """Crops without glare teach the network to leave a page alone."""
-_MUCH_GLARE = 30
+_GLARE_SHOWS = 15, 120
+"""Grey levels between angles: print alone gives less, and more teaches nothing new."""
 
 
 def _crop(rng: Generator, pair: Pair, height: int, width: int) -> np.ndarray:
@@ -33,9 +34,13 @@ def _crop(rng: Generator, pair: Pair, height: int, width: int) -> np.ndarray:
 
 
 def _glare(crop: np.ndarray) -> float:
-    """How much there is in the darkest pixels, which is the part that takes learning."""
-    corners = [np.subtract(*crop[:, 0, y::8, x::8], dtype=np.int16) for y in (0, 1) for x in (0, 1)]
-    return float(np.minimum.reduce(corners).clip(0, _MUCH_GLARE).mean())
+    """How far the angles of a mosaic differ. Choosing by the target would teach removing too much."""
+    side = crop.shape[2] // 16
+    angles = [
+        cv2.resize(np.ascontiguousarray(crop[0, 0, y::4, x::4]), (side, side), interpolation=cv2.INTER_AREA)
+        for y, x in np.ndindex(2, 2)
+    ]
+    return float(np.ptp(angles, axis=0).clip(*_GLARE_SHOWS).mean())
 
 
 def _sides(pair: Pair, height: int, width: int) -> list[tuple[int, int]]:
@@ -75,27 +80,21 @@ class Batches(torch.utils.data.Dataset[Tensor]):
         cv2.setNumThreads(1)  # the processes are the parallelism
         plan, rng = self._plan, np.random.default_rng([self._seed, self._rank, step])
         turn, worker = divmod(step, self._workers)
-
-        def pairs() -> Iterator[Pair]:
-            numbers = np.arange(turn * plan.size, (turn + 1) * plan.size) // plan.reuse
-            if plan.reuse > 1:
-                numbers += rng.integers(self._pool, size=plan.size)
-            return map(self._pair, ((numbers * self._workers + worker) * self._ranks + self._rank).tolist())
-
+        numbers = np.arange(turn * plan.size, (turn + 1) * plan.size) // plan.reuse
+        if plan.reuse > 1:
+            numbers += rng.integers(self._pool, size=plan.size)
+        numbers = (numbers * self._workers + worker) * self._ranks + self._rank
         if plan.whole_every and step % plan.whole_every == plan.whole_every - 1:
             # CFBlock and LFTModule pool over all of their input, so they must also meet large ones.
-            pair = next(pairs())
+            pair = self._pair(int(numbers[0]))
             height, width = (min(side, _LARGEST_WHOLE) for side in pair.glare.shape[:2])
             crops = [_crop(rng, pair, *(max(plan.crop, s - s % self._multiple) for s in (height, width)))]
         else:
-            seeking = plan.seek_glare_from is not None and step >= plan.seek_glare_from
-            offers = zip(*(pairs() for _ in range(_OFFERS if seeking else 1)), strict=True)
-            crops = [
-                max((_crop(rng, pair, plan.crop, plan.crop) for pair in offered), key=_glare)
-                if place % _ANY_CROP_EVERY
-                else _crop(rng, offered[0], plan.crop, plan.crop)
-                for place, offered in enumerate(offers)
-            ]
+            crops = []
+            for place, pair in enumerate(map(self._pair, numbers.tolist())):
+                seeking = plan.seek_glare and place % _ANY_CROP_EVERY
+                offers = [_crop(rng, pair, plan.crop, plan.crop) for _ in range(_OFFERS if seeking else 1)]
+                crops.append(max(offers, key=_glare) if seeking else offers[0])
         return torch.from_numpy(np.stack([_turned(rng, crop) for crop in crops], axis=1))
 
 

@@ -25,6 +25,7 @@ _PAGES = {
     "mosaic": ("form",) * 5 + ("letter",) * 6 + ("photo",) * 4 + ("dark",) * 2 + _SMALL,
     "grey": ("form",) * 9 + ("letter",) * 9 + ("photo",) * 4 + ("dark",) + _SMALL,
 }
+_PICTURES = ("photo",) * 5 + ("dark",)
 _FILMS = {
     "mosaic": ("none", "flat") + ("wavy",) * 3 + ("creased",) * 3 + ("frosted",) * 3,
     "grey": ("none",) * 2 + ("creased",) * 8 + ("wavy", "frosted"),
@@ -49,10 +50,10 @@ _PAIRS_PER_PAGE = 4
 _PAGES_IN_USE = 24
 
 
-@lru_cache(maxsize=2 * _PAGES_IN_USE)
-def _page(model: ModelKind, seed: int, number: int) -> Page:
+@lru_cache(maxsize=8 * _PAGES_IN_USE)
+def _page(model: ModelKind, seed: int, number: int, pictures: bool) -> Page:
     rng = np.random.default_rng([seed, number, 1])
-    kind = pick(rng, _PAGES[model])
+    kind = pick(rng, _PICTURES if pictures else _PAGES[model])
     return PAGE_KINDS[kind](rng, {"photo": 130, "card": 400, "passport": 300}.get(kind, 220))
 
 
@@ -151,6 +152,8 @@ class SimulatedPairs:
     kind: ModelKind
     seed: int = 0
     shape: Shape = (1024, 1216)
+    pictures: bool = False
+    """Only pictures and dark pages, mostly bare: what a network is tempted to smooth and to darken."""
     endless: bool = True
 
     def __len__(self) -> int:
@@ -159,11 +162,14 @@ class SimulatedPairs:
     def pair(self, index: int) -> Pair:
         rng = np.random.default_rng([self.seed, index])
         # Setting type costs more than lighting it, so neighbouring pairs share a few pages.
-        page = _page(self.kind, self.seed, index // _PAIRS_PER_PAGE + int(rng.integers(_PAGES_IN_USE)))
+        number = index // _PAIRS_PER_PAGE + int(rng.integers(_PAGES_IN_USE))
+        page = _page(self.kind, self.seed, number, self.pictures)
         if self.kind == "grey" and rng.random() < 0.14:
             scan = as_scan(rng, page)[: self.shape[0], : self.shape[1]]
             return Pair(f"simulated-{index}", scan, scan)
         scene = _scene(rng, page, self.shape, self.kind)
+        if self.pictures and rng.random() < 0.8:
+            scene = replace(scene, film=replace(scene.film, gloss=scene.film.gloss * 0))
         if self.kind == "mosaic":
             scene = troubled(scene, [name for name, share in _TROUBLE_SHARES.items() if rng.random() < share])
         diffuse, noise = scene.diffuse(), log_uniform(rng, 0.5, 2)

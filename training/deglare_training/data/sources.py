@@ -14,7 +14,7 @@ from deglare_training.data.pairs import Pair, PairSource
 from deglare_training.data.simulated import SimulatedPairs
 from deglare_training.data.stored import StoredPairs
 from deglare_training.network.config import Input
-from deglare_training.recipe import SIMULATOR
+from deglare_training.recipe import PICTURES, SIMULATOR
 
 log = logging.getLogger(__name__)
 _WITH_MOSAICS = ("captures", "paired", "scans")
@@ -28,9 +28,9 @@ class DataSet:
 
 def open_data(name: str, input: Input, seed: int) -> DataSet:
     """The pairs to train and to validate on. A data set's own test split is in neither."""
-    if name == SIMULATOR:
-        kind = _simulated_kind(input)
-        return DataSet(SimulatedPairs(kind, 2 * seed), SimulatedPairs(kind, 2 * seed + 1))
+    if name in (SIMULATOR, PICTURES):
+        kind, pictures = _simulated_kind(input), name == PICTURES
+        return DataSet(*(SimulatedPairs(kind, 2 * seed + split, pictures=pictures) for split in (0, 1)))
     items = _items(name, input)
     training, validation = (_split(items, split) for split in ("training", "validation"))
     if not training:

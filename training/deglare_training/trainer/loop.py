@@ -19,11 +19,13 @@ from deglare_training.network import HighlightRNet
 from deglare_training.recipe import Recipe
 from deglare_training.trainer.keeper import Keeper, say
 from deglare_training.trainer.learner import Learner
+from deglare_training.trainer.revival import revive
 from deglare_training.trainer.run_folder import SavedRun, load_run
 from deglare_training.trainer.schedule import learning_rate, rounds_to_int8
 from deglare_training.trainer.world import World, join_world
 
 _LOG_EVERY = 50
+_PROBES = 3
 _SAY_EVERY_S = 30
 """Where there is no terminal to show a bar in."""
 
@@ -33,18 +35,25 @@ def train(recipe: Recipe, folder: Path) -> None:
     with join_world() as world:
         saved = cast(SavedRun | None, world.from_leader(load_run(folder) if world.leads else None))
         network = _first_network(recipe, saved)
-        data = [open_data(name, network.config.input, recipe.seed) for name in recipe.data]
+        data = [  # a simulator that is named twice gives other pairs the second time
+            open_data(name, network.config.input, recipe.seed + recipe.data[:place].count(name))
+            for place, name in enumerate(recipe.data)
+        ]
         recipe = _settled(recipe.model_copy(update={"network": network.config}), data, world)
+        sources = [each.training for each in data]
+        batches = Batches(sources, recipe.batches, recipe.seed, world.rank, world.size, network.multiple)
+        if recipe.revive and not saved:
+            say(f"Revived {revive(network, map(batches.__getitem__, range(_PROBES)))} filters")
         learner = Learner(network, recipe, world)
         if saved:
             saved.check_is(recipe, world.size)
             learner.restore(saved.progress["learner"])
         start, steps = saved.progress["step"] if saved else 0, cast(int, recipe.schedule.steps)
-        sources = [each.training for each in data]
+        last = min(steps, recipe.schedule.stop_after or steps)
         loader = DataLoader(
-            Batches(sources, recipe.batches, recipe.seed, world.rank, world.size, network.multiple),
+            batches,
             batch_size=None,
-            sampler=range(start, steps),
+            sampler=range(start, last),
             num_workers=recipe.batches.workers or 0,
             pin_memory=world.device.type == "cuda",
         )
@@ -54,13 +63,13 @@ def train(recipe: Recipe, folder: Path) -> None:
         console = Console(stderr=True)
         bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console)
         with bar if world.leads and console.is_terminal else nullcontext():
-            task, said_at = bar.add_task("Training", total=steps, completed=start), time.monotonic()
+            task, said_at = bar.add_task("Training", total=last, completed=start), time.monotonic()
             for step, batch in enumerate(loader, start + 1):
                 glare, target = batch.to(world.device, non_blocking=True).float()
                 rate = learning_rate(recipe.schedule, step - 1, steps)
                 terms = learner.step(glare, target, rate, rounds_to_int8(recipe.schedule, step - 1, steps))
                 bar.advance(task)
-                checking = step % recipe.validate_every == 0 or step == steps
+                checking = step % recipe.validate_every == 0 or step == last
                 if checking or step % _LOG_EVERY == 0:
                     _check_finite(terms, step)
                     if keeper:
@@ -68,7 +77,7 @@ def train(recipe: Recipe, folder: Path) -> None:
                 if keeper and checking:
                     keeper.check(step)
                 elif keeper and not console.is_terminal and time.monotonic() - said_at > _SAY_EVERY_S:
-                    say(f"step {step} of {steps}")
+                    say(f"step {step} of {last}")
                     said_at = time.monotonic()
         if keeper:
             keeper.close()
