@@ -1,4 +1,4 @@
-"""From the checkpoint of a layout or upright model to the ONNX file that OpenCV runs."""
+"""From the checkpoint of a page model to the ONNX file that OpenCV runs."""
 
 from pathlib import Path
 
@@ -7,6 +7,8 @@ import torch
 from torch import nn
 
 from deglare.document.layout import features
+from deglare.document.mrz.characters import normalised
+from deglare.document.mrz.lines import HEIGHT
 from deglare.document.small_models import SmallModel, output_name
 from deglare.document.upright import PATCH, standardised
 from deglare.errors import InputError, ModelError
@@ -20,6 +22,8 @@ _TOLERANCE = 2e-3
 def _probes(checkpoint: PageCheckpoint) -> list[Floats]:
     """Inputs of two sizes, since the graph must take any."""
     rng = np.random.default_rng(0)
+    if checkpoint.model == "mrz":
+        return [normalised(rng.integers(256, size=(1, HEIGHT, width))) for width in (160, 800)]
     if checkpoint.model == "upright":
         return [standardised(rng.integers(256, size=(count, PATCH, PATCH))) for count in (2, 8)]
     views = (rng.integers(256, size=(3, *shape), dtype=np.uint8) for shape in ((96, 128), (160, 64)))
@@ -35,7 +39,7 @@ def to_onnx(checkpoint: PageCheckpoint) -> bytes:
         network,
         (torch.from_numpy(probes[0]),),
         output_names=[output_name(checkpoint.model)],
-        dynamic_shapes=None if layout else ({0: torch.export.Dim("patches")},),
+        dynamic_shapes=({0: torch.export.Dim("patches")},) if checkpoint.model == "upright" else None,
         verbose=False,
     )
     assert program is not None
@@ -54,7 +58,7 @@ def to_onnx(checkpoint: PageCheckpoint) -> bytes:
 def export_page_model(path: Path, out: Path, engine: bool = False) -> None:
     """`deglare export`, for the checkpoint of a page model."""
     if engine:
-        raise InputError("the layout and upright models run on the CPU; leave out --engine")
+        raise InputError("the page models run on the CPU; leave out --engine")
     checkpoint = load_page_checkpoint(path)
     try:
         write_atomically(out, to_onnx(checkpoint))

@@ -13,6 +13,14 @@ class DocumentConfig(Section):
         description="Turn each page so that its print is upright. With `false` pages stay as they lie, and "
         "are only straightened.",
     )
+    barcodes: bool = Field(
+        default=True, description="Decode barcodes, and put them in each capture's result."
+    )
+    mrz: bool = Field(
+        default=True,
+        description="Read the machine-readable zones of passports, cards and visas, and put them in each "
+        "capture's result.",
+    )
     layout_model: Path | None = Field(
         default=None,
         description="A layout model from `deglare export`, in place of the shipped one. It finds documents, "
@@ -20,4 +28,7 @@ class DocumentConfig(Section):
     )
     upright_model: Path | None = Field(
         default=None, description="An upright model from `deglare export`, in place of the shipped one."
+    )
+    mrz_model: Path | None = Field(
+        default=None, description="An mrz model from `deglare export`, in place of the shipped one."
     )

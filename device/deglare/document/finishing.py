@@ -1,5 +1,6 @@
 """From one item of a cleaned frame to its OCR image and its verdict."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import cv2
@@ -13,6 +14,7 @@ from deglare.document.geometry import Crop, distort
 from deglare.document.items import Item
 from deglare.document.layout import MAPS, Layout
 from deglare.document.lighting import flatten, measure_light
+from deglare.document.reading import read_page
 from deglare.document.result import Document
 from deglare.document.sharpening import sharpen
 from deglare.document.upright import quarter_turns
@@ -64,10 +66,16 @@ def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfi
     blank = not any(faults.values()) and verdict.is_blank(page, layout)
 
     turns = quarter_turns(page, layout.print, frame.photo, config.upright_model) if config.upright else 0
-    page = _turned(sharpen(page, blind, sharpness), turns)
+    page, blind = _turned(page, turns), None if blind is None else _turned(blind, turns)
     scale = float(np.clip(OCR_DPI / likely_dpi, 1, _MOST_ENLARGED))
-    if scale > 1:
-        page = np.asarray(cv2.resize(page, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC))
+    with ThreadPoolExecutor(1) as beside:
+        pending = beside.submit(read_page, page, blind, scale, frame.photo, config)
+        page = sharpen(page, blind, sharpness)
+        if scale > 1:
+            page = np.asarray(cv2.resize(page, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC))
+    reading = pending.result()
+    if reading.fault and not any(faults.values()):
+        faults[reading.fault] = True
     top_left, top_right, bottom_right, bottom_left = (
         (round(float(x), 1), round(float(y), 1))
         for x, y in distort(np.roll(item.corners, turns, 0), frame.lens)
@@ -78,11 +86,13 @@ def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfi
         corners=(top_left, top_right, bottom_right, bottom_left),
         dpi=round(frame.dpi * scale, 1) if frame.dpi else None,
         reasons=tuple(reason for reason, found in faults.items() if found),
-        unrecovered=() if blind is None else verdict.unrecovered_boxes(_turned(blind, turns), page.shape),
+        unrecovered=() if blind is None else verdict.unrecovered_boxes(blind, page.shape),
         whole_frame=item.whole_frame,
         screen=frame.screen,
         blank=blank,
         linear=not frame.photo,
+        barcodes=reading.barcodes,
+        mrz=reading.mrz,
     )
 
 

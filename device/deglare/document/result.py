@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from deglare.files.encoding import encode_png
 from deglare.frames import Grey
 from deglare.mqtt.capture_result import Box, CaptureResult, Corners, Reason, Verdict
+from deglare.mqtt.readings import Barcode, Zone
 from deglare.mqtt.stamp import stamp
 
 
@@ -32,6 +33,8 @@ class Document:
     """Its levels are proportional to the light, as the kiosk's camera gives them."""
     item: int = 1
     items: int = 1
+    barcodes: tuple[Barcode, ...] = ()
+    mrz: Zone | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -72,4 +75,6 @@ def package(
         item=document.item,
         items=document.items,
         model=model,
+        barcodes=list(document.barcodes),
+        mrz=document.mrz,
     )

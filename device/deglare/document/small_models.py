@@ -1,4 +1,4 @@
-"""The two small networks that look at pages. OpenCV runs them, so they need neither onnxruntime nor a GPU."""
+"""The small networks that look at pages. OpenCV runs them, so they need neither onnxruntime nor a GPU."""
 
 import threading
 from functools import cache
@@ -11,7 +11,7 @@ import numpy as np
 from deglare.errors import ModelError
 from deglare.frames import Floats
 
-Kind = Literal["layout", "upright"]
+Kind = Literal["layout", "upright", "mrz"]
 FORMAT = 1
 
 

@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from deglare.mqtt.readings import Barcode, Zone
+
 Verdict = Literal["ok", "retake"]
 Reason = Literal["glare", "covered", "blur", "motion", "too_dark", "cut_off", "no_document", "failed"]
 Point = tuple[float, float]
@@ -15,7 +17,7 @@ Box = tuple[int, int, int, int]
 class CaptureResult(BaseModel):
     """The payload of `capture/result`, and the content of NAME.json."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
     format: Literal[1] = 1
     id: str = Field(description="Names this capture; its image carries the same id.")
@@ -49,3 +51,5 @@ class CaptureResult(BaseModel):
     item: int = Field(1, description="Which of the platen's items this is, counted from 1.")
     items: int = Field(1, description="How many items lay on the platen. Each is a capture of its own.")
     model: str | None = Field(None, description="The model that cleaned it, as `status` names it.")
+    barcodes: list[Barcode] = Field([], description="Its barcodes, in reading order.")
+    mrz: Zone | None = Field(None, description="Its machine-readable zone, if it has one.")

@@ -50,7 +50,7 @@ class Outputs:
             package(each, capture_id=uuid.uuid4().hex, sequence=next(self._numbers), time=now, model=model)
             for each in documents
         ]
-        frame = encode_png(documents[0].clean, stamp(captures[0][1].id, now))
+        frame = encode_png(documents[0].clean, stamp(captures[0][1].id, now), linear=documents[0].linear)
         try:
             self._remove_earlier(name)
             write_atomically(clean_file, frame, mode=0o600)

@@ -1,1 +1,1 @@
-"""Training the two small networks that look at pages: `layout` and `upright`."""
+"""Training the small networks that look at pages: `layout`, `upright` and `mrz`."""

@@ -57,7 +57,7 @@ def is_page_recipe(name: str) -> bool:
 
 
 def load_page_recipe(name: str) -> PageRecipe:
-    """`name` is a file, or `layout` or `upright`."""
+    """`name` is a file, or `layout`, `upright` or `mrz`."""
     path = _path(name, ".toml")
     try:
         return PageRecipe.model_validate(read_toml(path))
@@ -80,7 +80,7 @@ def save_page_checkpoint(path: Path, checkpoint: PageCheckpoint) -> None:
 
 
 def load_page_checkpoint(name: str | Path) -> PageCheckpoint:
-    """`name` is a file, or `layout` or `upright`."""
+    """`name` is a file, or `layout`, `upright` or `mrz`."""
     path = _path(name, ".safetensors")
     try:
         with safetensors.safe_open(path, "pt") as file:
@@ -90,6 +90,4 @@ def load_page_checkpoint(name: str | Path) -> PageCheckpoint:
         network.load_state_dict(safetensors.torch.load_file(path))
         return PageCheckpoint(header["model"], network.eval(), header["metadata"])
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise ModelError(
-            f"{path} is not a whole checkpoint of a layout or upright model ({error})"
-        ) from error
+        raise ModelError(f"{path} is not a whole checkpoint of a page model ({error})") from error

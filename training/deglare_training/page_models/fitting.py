@@ -36,7 +36,7 @@ def train_page_model(
 ) -> None:
     """`deglare train`, for a recipe of a page model."""
     if set(data or ()) - {"simulator"}:
-        raise ConfigError("the layout and upright models learn from the simulator alone; leave out --data")
+        raise ConfigError("the page models learn from the simulator alone; leave out --data")
     recipe = load_page_recipe(name)
     changes = {"steps": steps or recipe.steps, "start_from": start_from or recipe.start_from}
     fit(recipe.model_copy(update=changes), output)

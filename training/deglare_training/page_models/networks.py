@@ -1,4 +1,4 @@
-"""The two networks. They use only layers that OpenCV 4.10 runs."""
+"""The networks. They use only layers that OpenCV 4.10 runs."""
 
 from itertools import pairwise
 
@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from deglare.document.layout import MAPS
+from deglare.document.mrz.characters import CLASSES, STRIDE
+from deglare.document.mrz.lines import HEIGHT
 from deglare.document.upright import PATCH
 
 _FEATURES = 6
@@ -60,4 +62,21 @@ class UprightNetwork(nn.Sequential):
             nn.AvgPool2d(PATCH // 8),
             nn.Conv2d(128, 4, 1),
             nn.Flatten(),
+        )
+
+
+class ZoneNetwork(nn.Sequential):
+    """From a normalised strip of any length to the logits of `CLASSES` at every fourth pixel."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            _layer(1, 16, stride=2, kernel=4),
+            _layer(16, 24),
+            _layer(24, 40, stride=2, kernel=4),
+            _layer(40, 40),
+            nn.Conv2d(40, 128, (HEIGHT // STRIDE, 3), padding=(0, 1), bias=False),
+            nn.BatchNorm2d(128),
+            nn.ReLU(inplace=True),
+            _layer(128, 128, kernel=1),
+            nn.Conv2d(128, CLASSES, 1),
         )

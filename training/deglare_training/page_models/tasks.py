@@ -10,13 +10,15 @@ from numpy.random import Generator
 from torch import Tensor, nn
 
 from deglare.document.layout import MAPS, features
+from deglare.document.mrz.characters import BETWEEN, NOTHING, normalised
 from deglare.document.small_models import Kind
 from deglare.document.upright import standardised
 from deglare.frames import Grey
-from deglare_training.page_models.networks import LayoutNetwork, UprightNetwork
+from deglare_training.page_models.networks import LayoutNetwork, UprightNetwork, ZoneNetwork
 from deglare_training.tabletop.examples import Example
 from deglare_training.tabletop.patches import Patches
 from deglare_training.tabletop.scenes import Tabletop
+from deglare_training.tabletop.zone_strips import Strip, ZoneStrips
 
 _WEIGHTS = {"document": 1.5, "rim": 1.5, "cover": 3, "washed_out": 10, "hidden": 6, "glare": 0.7}
 """The rare maps decide the verdict. Yes and no weigh the same, so that each map stays a probability."""
@@ -25,7 +27,7 @@ _WEIGHTS = {"document": 1.5, "rim": 1.5, "cover": 3, "washed_out": 10, "hidden":
 @dataclass(frozen=True)
 class Task:
     network: Callable[[], nn.Module]
-    source: Callable[[Generator], Tabletop | Patches]
+    source: Callable[[Generator], Tabletop | Patches | ZoneStrips]
     batch: Callable[[Generator, Sequence[Any]], tuple[Tensor, Tensor]]
     loss: Callable[[Tensor, Tensor], Tensor]
     scores: Callable[[Tensor, Tensor], dict[str, float]]
@@ -65,7 +67,19 @@ def _share_right(logits: Tensor, turns: Tensor) -> dict[str, float]:
     return {"patches_right": (logits.argmax(1) == turns).float().mean().item()}
 
 
+def _zone_batch(rng: Generator, strips: Sequence[Strip]) -> tuple[Tensor, Tensor]:
+    pixels, labels = np.stack([each.pixels for each in strips]), np.stack([each.labels for each in strips])
+    return torch.from_numpy(normalised(pixels)), torch.from_numpy(labels)[:, None]
+
+
+def _characters_right(logits: Tensor, labels: Tensor) -> dict[str, float]:
+    characters = (labels >= 0) & (labels < NOTHING)
+    right = logits[:, :BETWEEN].argmax(1) == labels
+    return {"characters_right": right[characters].float().mean().item()}
+
+
 TASKS: dict[Kind, Task] = {
     "layout": Task(LayoutNetwork, Tabletop, _layout_batch, _layout_loss, _overlaps),
     "upright": Task(UprightNetwork, Patches, _upright_batch, nn.functional.cross_entropy, _share_right),
+    "mrz": Task(ZoneNetwork, ZoneStrips, _zone_batch, nn.functional.cross_entropy, _characters_right),
 }

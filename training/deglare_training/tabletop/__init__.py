@@ -1,1 +1,1 @@
-"""Documents on platens and desks, drawn quickly and with labels, for the layout and upright models."""
+"""Documents on platens and desks, drawn quickly and with labels, for the page models."""

@@ -1,0 +1,1 @@
+"""Machine-readable zones. `zone.py` orders the steps."""

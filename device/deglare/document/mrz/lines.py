@@ -1,0 +1,129 @@
+"""Finding rows of evenly spaced print without spaces, and cutting each out straight and at one size."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from deglare.frames import Grey
+
+PITCH = 16
+"""Pixels from one character to the next in a strip."""
+HEIGHT = 32
+
+_WIDTH = 800
+"""A page is searched at this width. A zone's pitch is then 10 pixels on A4, and 24 on a card."""
+_TALLEST = 4000
+_STROKES = np.ones((11, 11), np.uint8)
+_ALONG = (49, 7)
+"""Ink is averaged over this, which joins characters and evens out security printing."""
+_ACROSS, _NEAR = np.ones((37, 1), np.uint8), np.ones((19, 1), np.uint8)
+_BAND = 0.4
+"""A row reaches as far as its ink is above this share of its middle's."""
+_FAINTEST = 4
+"""In grey levels, averaged along the row."""
+_LINE_SPACINGS = np.arange(0.65, 3.7, 0.1)
+"""In pitches. The standard has 1.67 on cards and 2.5 elsewhere."""
+_HEIGHTS = (5, 48)
+_PITCHES = (0.55, 1.9)
+"""As shares of a row's height."""
+_FEWEST_CHARACTERS = 7
+_REGULAR = 0.1
+"""The least share of a row's ink that must repeat at one pitch."""
+_CURVED_FROM = 20
+"""Characters. A shorter row is taken to be straight."""
+_LONGEST = 47
+_SPECTRUM = 8192
+
+
+@dataclass(frozen=True)
+class Row:
+    """In the page's pixels."""
+
+    left: float
+    right: float
+    pitch: float
+    curve: np.ndarray
+    """The polynomial that gives y from x."""
+    regularity: float
+
+    def y(self, x: np.ndarray | float) -> np.ndarray:
+        """Beyond its ends the row goes on straight."""
+        within = np.clip(x, self.left, self.right)
+        return np.polyval(self.curve, within) + np.polyval(np.polyder(self.curve), within) * (x - within)
+
+    @property
+    def middle(self) -> float:
+        return (self.left + self.right) / 2
+
+
+def find_rows(page: Grey) -> list[Row]:
+    """The most likely first."""
+    scale = min(_WIDTH / page.shape[1], _TALLEST / len(page))
+    if min(page.shape) * scale < HEIGHT:
+        return []
+    small = cv2.resize(
+        page, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA if scale < 0.4 else cv2.INTER_LINEAR
+    )
+    darkness = cv2.morphologyEx(cv2.GaussianBlur(small, (3, 3), 0), cv2.MORPH_BLACKHAT, _STROKES)
+    ridges = cv2.morphologyEx(cv2.blur(darkness, _ALONG), cv2.MORPH_TOPHAT, _ACROSS)
+    above = ridges > np.maximum(cv2.convertScaleAbs(cv2.dilate(ridges, _NEAR), alpha=_BAND), _FAINTEST)
+    bands = cv2.morphologyEx(above.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 41), np.uint8))
+    contours, _ = cv2.findContours(bands, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    rows = [row for contour in contours if (row := _row(contour, darkness, scale))]
+    return sorted(rows, key=lambda row: -row.regularity * ((row.right - row.left) / row.pitch) ** 0.5)
+
+
+def _row(contour: np.ndarray, darkness: np.ndarray, scale: float) -> Row | None:
+    left, top, width, across = cv2.boundingRect(contour)
+    height = cv2.contourArea(contour) / width + 1
+    if not _HEIGHTS[0] <= height <= _HEIGHTS[1] or width < _FEWEST_CHARACTERS * height:
+        return None
+    band = cv2.drawContours(
+        np.zeros((across, width), np.uint8), [contour], 0, (1,), cv2.FILLED, offset=(-left, -top)
+    )
+    profile = (darkness[top : top + across, left : left + width] * band).sum(axis=0, dtype=np.float32)
+    spectrum = np.abs(np.fft.rfft(profile - profile.mean(), _SPECTRUM)) / (profile.sum() + 1)
+    lowest, highest = (round(_SPECTRUM / (height * share)) for share in _PITCHES[::-1])
+    peak = lowest + int(spectrum[lowest:highest].argmax())
+    if spectrum[peak] < _REGULAR:
+        return None
+    pitch = _SPECTRUM / peak
+    x, counts = np.arange(width), band.sum(axis=0) + 1e-3
+    middles = np.arange(across) @ band / counts
+    # Where something touches the row it is taller, and its middle is elsewhere.
+    weights = 1 / (1 + np.square(np.maximum(counts / np.median(counts) - 1.25, 0) * 20))
+    xs, ys = (x + left + 0.5) / scale - 0.5, (middles + top + 0.5) / scale - 0.5
+    curve = np.polyfit(xs, ys, 2 if width > _CURVED_FROM * pitch else 1, w=weights)
+    return Row(xs[0], xs[-1], pitch / scale, curve, float(spectrum[peak]))
+
+
+def row_beside(page: Grey, row: Row, way: int) -> Row | None:
+    """The darkest parallel row below (`way` 1) or above (-1), at the spacing of a zone's lines."""
+    x = np.linspace(row.left, row.right, 300)
+    samples = _sample(page, x, row.y(x) + way * row.pitch * _LINE_SPACINGS[:, None])
+    # Print varies along its row, which neither paper nor the page's edge does.
+    busy = np.convolve(np.abs(np.diff(samples.astype(np.float32))).mean(axis=1), np.hanning(13), "valid")
+    best = int(busy.argmax())
+    if best == len(busy) - 1:
+        return None
+    curve = np.polyadd(row.curve, [way * row.pitch * _LINE_SPACINGS[best + 6]])
+    return replace(row, curve=curve)
+
+
+def cut_strip(page: Grey, row: Row) -> tuple[Grey, np.ndarray]:
+    """The row and all that may continue it, and the page's x of each of the strip's columns."""
+    step = row.pitch / PITCH
+    start = max(min(row.right - _LONGEST * row.pitch, row.left - row.pitch), -row.pitch)
+    end = min(max(row.left + _LONGEST * row.pitch, row.right + row.pitch), page.shape[1] + row.pitch)
+    xs = start + step * np.arange(round((end - start) / row.pitch) * PITCH)
+    finer = max(round(step), 1)  # so that no stroke falls between the samples
+    x = np.interp((np.arange(len(xs) * finer) + 0.5) / finer - 0.5, np.arange(len(xs)), xs)
+    down = ((np.arange(HEIGHT * finer) + 0.5) / finer - HEIGHT / 2)[:, None] * step
+    strip = _sample(page, x - down * np.polyval(np.polyder(row.curve), row.middle), row.y(x) + down)
+    return np.asarray(cv2.resize(strip, (len(xs), HEIGHT), interpolation=cv2.INTER_AREA)), xs
+
+
+def _sample(page: Grey, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    across, down = (each.astype(np.float32) for each in np.broadcast_arrays(x, y))
+    return cv2.remap(page, across, down, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
