@@ -11,7 +11,7 @@ import numpy as np
 from deglare.imaging.exposures import BLOCK, Exposure, Exposures
 from deglare.imaging.mix import Blend, Mix
 from deglare.imaging.resample import enlarge
-from deglare.imaging.shade import NEIGHBOURS, own_light, possible_glare
+from deglare.imaging.shade import FLAT_PAGE_GLARE, NEIGHBOURS, own_light, possible_glare
 from deglare.imaging.shading import Shading
 from deglare.parallel import in_parallel
 
@@ -81,11 +81,12 @@ class _Strip:
             glares[:] = possible_glare(
                 means, [cv2.GaussianBlur(e.polarized[rows], (3, 3), 0) for e in sources]
             )
+        boldness = 1 + (FLAT_PAGE_GLARE - 1) * shading.flatness
         lows, highs = [], []
         for e, glare in zip(sources, glares, strict=True):
             slack = np.sqrt(np.abs(self._noise[e])) * (_NOISE_SIGMAS / BLOCK)
             clipped = e.clipped[rows] * np.float32(1e3)
-            lows.append(np.maximum(self._seen[e] - (glare + slack) / shares[e] - clipped, _TINY))
+            lows.append(np.maximum(self._seen[e] - (glare * boldness + slack) / shares[e] - clipped, _TINY))
             highs.append(np.maximum(self._seen[e] + slack / shares[e], _TINY))
         total = reduce(np.add, (shares[e] for e in sources))
         # An error in the room's strength counts many times over in one bank's frame, but not in their sum.

@@ -13,6 +13,8 @@ _SMALLEST = 0.001
 """The share of the frame that a screen's edges and print must cover."""
 _GAINS_CONTRAST = 1.1
 """The LEDs raise the contrast of print by at least this, even in sunlight."""
+_PAPER = 50
+"""Print on what the LEDs raise by so many grey levels is the document, however bright a glint beside it."""
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -50,7 +52,8 @@ def screen_image(exposures: Exposures, polarized: bool) -> Grey | None:
     if (edges & reflects).sum() > 0.5 * edges.sum():
         return None
     printed = measured & (_contrast(np.minimum(gained, 255)) > np.maximum(shown, 2 * _LIT))
-    if printed.sum() > edges.sum() and np.percentile(gained[printed], 75) > 0.5 * np.median(shown[edges]):
+    lit_like_paper = min(0.5 * np.median(shown[edges]), _PAPER)
+    if printed.sum() > edges.sum() and np.percentile(gained[printed], 75) > lit_like_paper:
         return None
     return intensity(dark.grey) if polarized else dark.grey
 

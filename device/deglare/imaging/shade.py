@@ -12,6 +12,8 @@ import numpy as np
 
 NEIGHBOURS = (11, 11)
 """The blocks from which one that glare hides takes its slope."""
+FLAT_PAGE_GLARE = 3.0
+"""On a page that shows no shade anywhere, polarized light is taken for so many times more glare."""
 
 _GLARE_PER_POLARIZED = 6.0
 """The most glare that one grey level of polarized light stands for. Film and scratches keep only a part."""

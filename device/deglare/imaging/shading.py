@@ -14,7 +14,7 @@ from deglare.frames import Floats
 from deglare.imaging.exposures import Exposure, Exposures
 from deglare.imaging.flicker import room_strengths
 from deglare.imaging.resample import enlarge
-from deglare.imaging.shade import most_even, possible_glare
+from deglare.imaging.shade import FLAT_PAGE_GLARE, most_even, possible_glare
 from deglare.imaging.surfaces import fit_surface, polynomial_terms
 
 _GRID_POINTS = 2500
@@ -28,6 +28,8 @@ _DIM = 20
 """The grey level below which noise makes a block's light doubtful."""
 _DOUBTFUL_GLARE = 0.05
 """A block counts half if this share of its light may be glare."""
+_SHADE = 0.88
+_SHADED_AREA = 0.02
 _LEAST_REFLECTION = 2.0
 """In grey levels. Subtracting a fainter reflection of the room adds more noise than it removes glare."""
 _REFLECTION_AREA = 2e-4
@@ -44,6 +46,8 @@ class Shading:
     """How much of the dark frame each frame holds. All are 0 unless the film mirrors the room."""
     level: float
     """How bright the page's lightest parts are in the reference frame."""
+    flatness: float
+    """1 if no part of the page is in shade, and 0 if some is."""
 
 
 def fit_shading(exposures: Exposures, calibration: Calibration | None, polarized: bool) -> Shading:
@@ -59,7 +63,9 @@ def fit_shading(exposures: Exposures, calibration: Calibration | None, polarized
         if np.mean(reflection * dark.sensitivity > _LEAST_REFLECTION) > _REFLECTION_AREA:
             strengths = dict(zip(exposures.lit, room_strengths(exposures, reflection, share), strict=True))
             return _fit(exposures, strengths, calibration, polarized)
-    return Shading(shading.lit, np.zeros_like(shading.room), shading.strengths, shading.level)
+    return Shading(
+        shading.lit, np.zeros_like(shading.room), shading.strengths, shading.level, shading.flatness
+    )
 
 
 def _fit(
@@ -88,6 +94,12 @@ def _fit(
     least = np.log(np.maximum(lights - glare, _FLOOR)) - known
     shades, page = _separate(least, np.log(lights) - known, trust)
 
+    flatness = _flatness(
+        lights / np.exp(shades + known),
+        FLAT_PAGE_GLARE * glare / np.exp(shades + known),
+        [seen[e] for e in sources],
+    )
+
     shares = dict(zip(sources, np.exp(shades + known), strict=True))
     for exposure in exposures.lit:
         if banks := exposures.banks_of(exposure):
@@ -107,7 +119,19 @@ def _fit(
         room = np.exp(np.minimum(fit_surface(share, weights, 3, _ROOM_TOLERANCES, outliers=1), 5))
     brightness = (np.exp(page) * (1 + strengths[reference] * room))[trust.max(axis=0) > 0]
     level = float(np.percentile(brightness, 99)) if brightness.size else 0.0
-    return Shading({e: (shares[e] / total).astype(np.float32) for e in shares}, room, strengths, level)
+    return Shading(
+        {e: (shares[e] / total).astype(np.float32) for e in shares}, room, strengths, level, flatness
+    )
+
+
+def _flatness(pages: np.ndarray, glare: np.ndarray, seen: list[np.ndarray]) -> float:
+    """Shade is where one frame is darker than the others could be even without all their glare."""
+    weights = np.max(seen, axis=0) ** 2
+    clipped = 1e3 * (np.array(seen) == 0) * pages
+    shaded = (pages + clipped).min(axis=0) < _SHADE * most_even(
+        list(pages - glare - clipped), list(pages + clipped)
+    )
+    return float(np.clip(1 - (weights * shaded).sum() / (_SHADED_AREA * weights.sum() + 1e-9), 0, 1))
 
 
 def _calibrated(exposure: Exposure, calibration: Calibration | None, shape: tuple[int, ...]) -> np.ndarray:
