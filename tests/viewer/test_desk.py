@@ -184,3 +184,11 @@ def test_it_fits_a_small_screen_and_a_finger(page, viewer, scripted, width, heig
     assert 0 <= tab["x"] <= width - tab["width"]
     boxes = [each.bounding_box() for each in page.locator("button:visible, a:visible").all()]
     assert min(min(box["width"], box["height"]) for box in boxes) >= 44
+
+
+def test_what_was_read_is_shown(page, viewer, scripted):
+    open_page(page, viewer)
+    zone = {"type": "TD3", "lines": ["P<UTOERIKSSON<<ANNA"], "valid": True, "given_names": "ANNA"}
+    scripted.take(mrz=zone, barcodes=[{"format": "QRCode", "text": "<b>7</b>", "base64": "", "corners": []}])
+    expect(page.locator("#read dt")).to_have_text(["TD3, valid", "Given names", "QRCode"])
+    expect(page.locator("#read dd")).to_have_text(["P<UTOERIKSSON<<ANNA", "ANNA", "<b>7</b>"])
