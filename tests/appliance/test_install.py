@@ -39,11 +39,15 @@ def installed(machine):
 
 
 @pytest.fixture(scope="module")
-def camera(machine, installed, tmp_path_factory):
+def unplugged(machine, tmp_path_factory):
     camera = VirtualCamera(tmp_path_factory.mktemp("camera"), shape=(256, 320))
     shutil.copytree(camera.folder, machine.path("/srv/camera"))
-    plug_in(machine, camera)
     return camera
+
+
+@pytest.fixture(scope="module")
+def camera(machine, installed, unplugged):
+    plug_in(machine, unplugged)
 
 
 def plug_in(machine, camera):
@@ -105,6 +109,7 @@ def test_jetpack_5_and_6_0_are_refused_before_anything_changes(machine, release)
     done = machine.run(INSTALL)
     machine.path("/etc/nv_tegra_release").unlink()
     assert done.returncode == 1 and "(JetPack 6.1) or later" in done.stdout
+    assert f"has Jetson Linux {release[:3]}.{release[-3]}," in done.stdout
     assert machine.output("ls /etc /opt") == before
 
 
@@ -263,13 +268,13 @@ def test_uninstalling_keeps_the_settings_and_purging_leaves_nothing(machine, ins
     assert machine.output(left) == "" and "deglare" not in machine.output("getent passwd; getent group")
 
 
-def test_an_installation_of_the_first_release_upgrades_whole(machine, camera):
+def test_an_installation_of_the_first_release_upgrades_whole(machine, unplugged):
     source = subprocess.run(["git", "archive", RELEASED, *SOURCE], cwd=PROJECT, capture_output=True)
     require(source.returncode == 0, "the project's history")
     machine.path("/root/released.tar").write_bytes(source.stdout)
     machine.output("/src/install.sh --purge; mkdir /released; tar -xf /root/released.tar -C /released")
     machine.output(f"{QUICKLY} /released/install.sh --wheels /wheels")
-    plug_in(machine, camera)
+    plug_in(machine, unplugged)
     wait_for(lambda: status(machine)["state"] == "running", "the camera")
     machine.output(f"""
         /opt/deglare/current/bin/python -c '{CALIBRATE}'

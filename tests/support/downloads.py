@@ -1,6 +1,8 @@
 """What the tests fetch through this machine's pip, apt and micromamba. It is kept in .cache/ between runs."""
 
+import fcntl
 import hashlib
+import os
 import shutil
 import subprocess
 import sys
@@ -18,13 +20,16 @@ RELEASED = "850d995"
 
 def cached(name, recipe, build):
     """A folder that `build` has filled, made anew when the recipe changes."""
+    require(os.uname().machine == "x86_64", "an x86-64 machine")
     folder = CACHE / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]}"
     finished = CACHE / f"{folder.name}.finished"
-    if not (finished.exists() and folder.exists()):
-        shutil.rmtree(folder, ignore_errors=True)
-        CACHE.mkdir(exist_ok=True)
-        build(folder)
-        finished.touch()
+    CACHE.mkdir(exist_ok=True)
+    with (CACHE / f"{folder.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Another test worker may be building it.
+        if not (finished.exists() and folder.exists()):
+            shutil.rmtree(folder, ignore_errors=True)
+            build(folder)
+            finished.touch()
     return folder
 
 

@@ -10,6 +10,7 @@ import sys
 import time
 from contextlib import closing
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import numpy as np
 
@@ -33,22 +34,25 @@ def golden_image(kiosk: Kiosk) -> str:
     if os.geteuid() != 0:
         raise Skipped("use sudo")
     program = [value for key, value in settings if key == "ExecStart"][-1].split()[0]
-    sandbox = [f"--property={key}={value}" for key, value in settings if not key.startswith(_LIFE_CYCLE)]
-    command = ["systemd-run", "--quiet", "--wait", "--pipe", "--collect", *sandbox]
-    command += [
-        f"--property=RuntimeMaxSec={_LONGEST_S}",
-        f"{Path(program).parent}/python",
-        "-m",
-        __name__,
-        kind,
-    ]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        said = done.stderr.strip().splitlines()[-1:] or [f"it ended with status {done.returncode}"]
+    sandbox = [f"{key}={value}" for key, value in settings if not key.startswith(_LIFE_CYCLE)]
+    passed, said = _run_in(sandbox, [f"{Path(program).parent}/python", "-m", __name__, kind])
+    if not passed:
         raise ModelError(
-            f"{said[0]}; if the model works under `deglare bench`, the cause is in `systemctl cat deglare`"
+            f"{said}; if `deglare bench` runs the model, the cause is in `systemctl cat deglare`"
         )
-    return done.stdout.strip()
+    return said
+
+
+def _run_in(sandbox: list[str], command: list[str]) -> tuple[bool, str]:
+    """Whether it succeeded, and its last line. systemd-run's own --wait and --pipe would need D-Bus."""
+    with NamedTemporaryFile("r", errors="replace") as output:
+        ours = ["Type=oneshot", f"TimeoutStartSec={_LONGEST_S}", f"StandardOutput=file:{output.name}"]
+        properties = [f"--property={each}" for each in [*sandbox, *ours, "StandardError=inherit"]]
+        done = subprocess.run(
+            ["systemd-run", "--quiet", "--collect", *properties, *command], capture_output=True, text=True
+        )
+        lines = output.read().splitlines() or done.stderr.splitlines() or ["it ended without a word"]
+    return done.returncode == 0, lines[-1]
 
 
 def _service_settings() -> list[tuple[str, str]]:

@@ -117,7 +117,7 @@ def strobe_timing(kiosk: Kiosk) -> str:
         raise Skipped("too little light to tell: lay down white paper")
     delay_us = long_us - long_light / (long_light - short_light) * 0.75 * long_us
     afterglow = (after - dark) / long_light
-    found = f"the LEDs start {delay_us:.0f} µs into an exposure, and leave {afterglow:.1%} in the next"
+    found = f"the LEDs start {round(delay_us)} µs into an exposure, and leave {afterglow:.1%} in the next"
     if abs(delay_us) > _MOST_DELAY * long_us or afterglow > _MOST_AFTERGLOW:
         raise CameraError(f"{found}: shade the platen from lamps; if that is not it, use faster LED drivers")
     return found
