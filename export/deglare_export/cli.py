@@ -14,7 +14,7 @@ def export(
         Path,
         typer.Argument(
             metavar="CHECKPOINT",
-            help="A .safetensors file from training, or `mosaic` or `grey` for a shipped one.",
+            help="A .safetensors file from training, or the shipped `mosaic`, `grey`, `layout` or `upright`.",
         ),
     ],
     out: Annotated[
@@ -26,6 +26,8 @@ def export(
     ] = False,
 ) -> None:
     """Turn a checkpoint into a model bundle for `deglare model install`, if it passes every check.
+
+    A layout or upright checkpoint becomes an ONNX file for the `document` table of the configuration.
 
     Example: deglare export runs/site/best.safetensors -o site.deglare
     """
@@ -39,8 +41,13 @@ def export(
     from deglare.files.atomic import write_atomically
     from deglare.inference.backends import open_bundle
     from deglare_export.bundling import model_name, to_bundle
+    from deglare_export.page_models import export_page_model
     from deglare_training.checkpoint import load_checkpoint
+    from deglare_training.page_models.files import is_page_checkpoint
 
+    if is_page_checkpoint(checkpoint):
+        export_page_model(checkpoint, out, engine)
+        return
     bundle = to_bundle(load_checkpoint(checkpoint), model_name(out))
     try:
         write_atomically(out, bundle.to_bytes())

@@ -1,11 +1,16 @@
 """The product's promise: `ok` means that the words are there, and `retake` that they may not be."""
 
+import json
+import re
 from collections import Counter
 
+import numpy as np
 import pytest
 
-from tests.document.audit import outcomes
-from tests.document.scenes import shipped_network
+from deglare.document import sharpening
+from tests.document.audit import outcomes, words
+from tests.document.scenes import photographed, shipped_network, tesseract
+from tests.support import read_image
 
 
 @pytest.mark.timeout(3600)
@@ -27,3 +32,34 @@ def test_the_verdict_agrees_with_tesseract(count, most_wrongly_ok, most_needless
     print(f"{len(needless)} of the {len(readable)} fully readable ones are retake")
     assert len(wrongly_ok) <= most_wrongly_ok
     assert len(needless) <= most_needless * len(readable)
+
+
+@pytest.mark.acceptance
+def test_sharpening_photocopies_costs_few_words_and_adds_no_wrong_numbers(outside_data, monkeypatch):
+    figures = []
+    for amount in (0, sharpening._PHOTO_AMOUNT, 1):
+        monkeypatch.setattr(sharpening, "_PHOTO_AMOUNT", amount)
+        scans = sorted((outside_data / "data/funsd").glob("*.png"))
+        right, wrong, total = np.sum([photocopy_scores(scan) for scan in scans], axis=0)
+        figures.append((right / total, 100 * wrong / total))
+        print(
+            f"amount {amount}: recall {right / total:.3f}, {100 * wrong / total:.2f} wrong numbers for 100 words"
+        )
+    (recall, wrong), (chosen_recall, chosen_wrong), _ = figures
+    assert chosen_recall > recall - 0.01
+    assert chosen_wrong <= wrong
+
+
+def photocopy_scores(scan):
+    """Words read right, numbers that Tesseract is sure of and that are not there, and words on the page."""
+
+    def tokens(texts):
+        return words(re.sub(r"[^\w\s]|_", "", each) for each in texts if each != "<unk>")
+
+    fields = json.loads(scan.with_suffix(".json").read_text())["document"]
+    wanted = tokens(word["text"] for field in fields for word in field["words"])
+    table = tesseract(photographed(read_image(scan))[0].image, "--psm", "11", "tsv")
+    rows = [row for line in table.splitlines()[1:] if len(row := line.split("\t")) == 12]
+    sure = tokens(row[11] for row in rows if float(row[10]) >= 80)
+    wrong = sum(n for word, n in sure.items() if word.isdigit() and not any(word in true for true in wanted))
+    return (tokens(row[11] for row in rows) & wanted).total(), wrong, wanted.total()

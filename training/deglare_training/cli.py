@@ -54,7 +54,9 @@ def simulate(
 
 
 def train(
-    recipe: Annotated[str, typer.Argument(help="A TOML file, or mosaic, grey, fine-tune, gpu or paper.")],
+    recipe: Annotated[
+        str, typer.Argument(help="A TOML file, or mosaic, grey, fine-tune, gpu, paper, layout or upright.")
+    ],
     output: Output,
     data: Annotated[
         list[str] | None, typer.Option(help="A data set's folder, or `simulator`. Repeat it to mix several.")
@@ -64,15 +66,20 @@ def train(
         str | None, typer.Option(help="A checkpoint to fine-tune, or the shipped `mosaic` or `grey`.")
     ] = None,
 ) -> None:
-    """Train HighlightRNet. The same command goes on with a run that was stopped.
+    """Train HighlightRNet or a page model. The same command goes on with a run that was stopped.
 
     Example: deglare train fine-tune --data captures --data simulator -o runs/mine
     """
     _prepare(output, "torch", "safetensors", "tensorboard")
+    from deglare_training.page_models.files import is_page_recipe
+    from deglare_training.page_models.fitting import train_page_model
     from deglare_training.recipe import load_recipe, shipped_recipes
     from deglare_training.trainer.loop import train as run
     from deglare_training.trainer.run_folder import load_run
 
+    if is_page_recipe(recipe):
+        train_page_model(recipe, output, data, steps, start_from)
+        return
     plan = load_recipe(recipe)
     if recipe in shipped_recipes() and (saved := load_run(output)) and saved.format == 1:
         # The shipped recipes have changed since that run began, so it goes on with the one that it holds.

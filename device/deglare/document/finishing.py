@@ -53,7 +53,16 @@ def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfi
 
     # A screen's light is polarized, so the sensor resolves it by cells, not by pixels.
     judged = min(verdict.JUDGED_DPI / likely_dpi, 1) / (2 if frame.screen else 1)
-    sharpness = verdict.sharpness(page, layout.print, 1 if judged > 0.9 else judged)
+    with ThreadPoolExecutor(1) as beside:
+        way_up = (
+            beside.submit(quarter_turns, page, layout.print, frame.photo, config.upright_model)
+            if config.upright
+            else None
+        )
+        sharpness = verdict.sharpness(page, layout.print, 1 if judged > 0.9 else judged)
+        blank = verdict.is_blank(page, layout)
+    turns = way_up.result() if way_up else 0
+
     # People frame photos and scans tightly, and a dark card may not stand out from the platen.
     edges_should_show = not frame.photo and light.bare_paper
     faults: dict[Reason, bool] = {
@@ -63,14 +72,12 @@ def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfi
         "too_dark": light.usual < verdict.TOO_DARK,
         "cut_off": item.beyond_frame and (edges_should_show or verdict.print_at_rim(findings.layout, item)),
     }
-    blank = not any(faults.values()) and verdict.is_blank(page, layout)
 
-    turns = quarter_turns(page, layout.print, frame.photo, config.upright_model) if config.upright else 0
     page, blind = _turned(page, turns), None if blind is None else _turned(blind, turns)
     scale = float(np.clip(OCR_DPI / likely_dpi, 1, _MOST_ENLARGED))
     with ThreadPoolExecutor(1) as beside:
         pending = beside.submit(read_page, page, blind, scale, frame.photo, config)
-        page = sharpen(page, blind, sharpness)
+        page = sharpen(page, blind, frame.photo)
         if scale > 1:
             page = np.asarray(cv2.resize(page, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC))
     reading = pending.result()
@@ -89,7 +96,7 @@ def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfi
         unrecovered=() if blind is None else verdict.unrecovered_boxes(blind, page.shape),
         whole_frame=item.whole_frame,
         screen=frame.screen,
-        blank=blank,
+        blank=blank and not any(faults.values()),
         linear=not frame.photo,
         barcodes=reading.barcodes,
         mrz=reading.mrz,

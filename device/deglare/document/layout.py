@@ -57,7 +57,9 @@ def resized(image: np.ndarray, width: int, height: int) -> Grey:
     down, across = max(round(image.shape[0] / height), 1), max(round(image.shape[1] / width), 1)
     if down > 1 or across > 1:
         rows, columns = image.shape[0] // down, image.shape[1] // across
-        image = cv2.resize(image, (columns, rows), interpolation=cv2.INTER_AREA)
+        image = cv2.resize(
+            image[: rows * down, : columns * across], (columns, rows), interpolation=cv2.INTER_AREA
+        )
     return np.asarray(cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR))
 
 

@@ -106,8 +106,8 @@ def _without_paper(page: Grey, glare: Floats) -> Light:
 
 def _is_light_on_dark(page: Grey) -> bool:
     """Whether the page's strokes stand above their ground, and far above."""
-    samples = np.ascontiguousarray(page[::4, ::4])
-    strokes = (samples.astype(np.float32) - cv2.medianBlur(samples, 15))[4:-4, 4:-4]
+    samples = np.ascontiguousarray(page[::7, ::7])
+    strokes = (samples.astype(np.float32) - cv2.medianBlur(samples, 9))[3:-3, 3:-3]
     if not strokes.size:
         return False
     below, above = np.percentile(strokes, (1, 99))

@@ -1,15 +1,16 @@
 """A document's four sides: guessed from its region, then fitted to the edges that are really there."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import cv2
 import numpy as np
 
-from deglare.document.geometry import rescaled
 from deglare.document.layout import CELL, Layout
 from deglare.frames import Floats, Grey
 
 _SAMPLES = 96
+_ALONG = np.linspace(0.04, 0.96, _SAMPLES)
 _REACH = 3 * CELL
 """How far from the guess an edge is looked for, in working pixels."""
 _TRUST = 1.5 * CELL
@@ -86,23 +87,38 @@ def guess_corners(outline: np.ndarray, on_rim: np.ndarray) -> np.ndarray:
     return box_round(hull, (ends - starts)[lengths.argmax()])
 
 
+@cache
+def _lines() -> np.ndarray:
+    """Every straight line along a strip, as flat indices of its samples."""
+    places = np.arange(2 * _REACH + 1)
+    across = np.rint(places[:, None, None] * (1 - _ALONG) + places[:, None] * _ALONG).astype(int)
+    return np.asarray((across + len(places) * np.arange(_SAMPLES)).reshape(-1, _SAMPLES))
+
+
 def fit_side(
     working: Grey, layout: Layout, shape: tuple[int, ...], start: np.ndarray, end: np.ndarray
 ) -> Side:
     """The straight edge near a guessed side. `shape` is the frame's, in whose pixels the points are."""
     guess, pixel = Side.through(start, end), np.sqrt(np.prod(shape) / working.size)
-    along = np.linspace(0.04, 0.96, _SAMPLES)
+    along = _ALONG
     offsets = np.arange(-_REACH - 3, _REACH + 4)
     points = start + along[:, None] * (end - start)
-    grid = points[:, None] + offsets[:, None] * pixel * guess.inward
+    x, y = (points.T[:, :, None] + guess.inward[:, None, None] * pixel * offsets).astype(np.float32)
 
     def strip(image: np.ndarray) -> Floats:
-        places = rescaled(grid, shape, image.shape).astype(np.float32)
-        sampled = cv2.remap(image, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        columns = (x + 0.5) * (image.shape[1] / shape[1]) - 0.5
+        sampled = cv2.remap(
+            image,
+            columns,
+            (y + 0.5) * (len(image) / shape[0]) - 0.5,
+            cv2.INTER_LINEAR,
+            None,
+            cv2.BORDER_REPLICATE,
+        )
         return sampled.astype(np.float32)
 
     body, levels = strip(layout.document), strip(working)
-    framed = ((grid > 0) & (grid < np.array(shape[::-1]) - 1)).all(axis=2)
+    framed = (x > 0) & (y > 0) & (x < shape[1] - 1) & (y < shape[0] - 1)
     visible = ((body < 0.7) & framed).any(axis=1) | framed[:, _REACH - CELL]
     if visible.mean() < 0.25:
         return replace(guess, open=True)
@@ -120,10 +136,10 @@ def fit_side(
     places = np.arange(2 * _REACH + 1)
     astray = np.abs(places - (1 - body).sum(axis=1, keepdims=True)) / _TRUST
     merit = np.log1p(steps / faintest) - 0.5 * np.minimum(astray, 2) ** 2
-    lines = np.rint(places[:, None, None] * (1 - along) + places[:, None] * along).astype(int)
+    merits = np.zeros((_SAMPLES, len(places)), np.float32)
+    merits[visible] = merit
+    best = _lines()[merits.take(_lines()).sum(axis=1).argmax(), visible] % len(places)
     rows = np.arange(len(along))
-    totals = merit[rows, lines].sum(axis=2)
-    best = lines[np.unravel_index(totals.argmax(), totals.shape)]
 
     near = rows[:, None], np.clip(best[:, None] + np.arange(-3, 4), 0, 2 * _REACH)
     on_edge = steps[near][:, 2:-2].max(axis=1) > 1.5 * faintest

@@ -94,7 +94,7 @@ def sharpness(page: Grey, printed: Floats, scale: float) -> float | None:
     ratios = []
     for direction in ((0, 1), (1, 0), (1, 1), (1, -1)):
         before, after = _slopes(crisp, *direction), _slopes(soft, *direction)
-        edges = after > max(0.5 * float(np.percentile(after, 99.8)), 6)
+        edges = after > max(0.5 * float(np.percentile(after[::2, ::2], 99.8)), 6)
         if edges.sum() >= 100:
             ratios.append(float(np.linalg.norm(before[edges]) / np.linalg.norm(after[edges])))
     return min(ratios, default=None)
