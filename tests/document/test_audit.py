@@ -42,9 +42,7 @@ def test_sharpening_photocopies_costs_few_words_and_adds_no_wrong_numbers(outsid
         scans = sorted((outside_data / "data/funsd").glob("*.png"))
         right, wrong, total = np.sum([photocopy_scores(scan) for scan in scans], axis=0)
         figures.append((right / total, 100 * wrong / total))
-        print(
-            f"amount {amount}: recall {right / total:.3f}, {100 * wrong / total:.2f} wrong numbers for 100 words"
-        )
+        print(f"amount {amount}: recall {right / total:.3f}, {100 * wrong / total:.2f}% wrong numbers")
     (recall, wrong), (chosen_recall, chosen_wrong), _ = figures
     assert chosen_recall > recall - 0.01
     assert chosen_wrong <= wrong

@@ -51,6 +51,10 @@ def test_a_finger_on_print_is_covered(tip, width, skin):
     assert kiosk(with_finger(letter(), tip, width, skin))[0].reasons == ("covered",)
 
 
+def test_a_hand_on_the_blank_middle_of_a_page_may_hide_a_signature():
+    assert kiosk(with_finger(letter(), (600, 700), 130))[0].reasons == ("covered",)
+
+
 def test_a_thumb_on_the_margin_changes_neither_the_crop_nor_the_verdict():
     (document,) = kiosk(with_finger(letter(), (1010, 770), 90))
     assert document.reasons == ()

@@ -24,7 +24,11 @@ _MOST_HIDDEN = 14.0
 """In cells of the layout. On the kiosk a cell is 2 mm square, and holds about one character of small type."""
 _LIKELY = 0.3
 """Lower probabilities are not summed, or a large hand on a wide margin would add up to a word."""
-_POSSIBLE = 0.15
+_POSSIBLE, _SURE = 0.15, 0.7
+_WIDEST_MARGIN = 0.36
+"""As a share of the way from a side to the middle."""
+_USUAL_PRINT = 0.25
+"""The share of a page's middle that is print."""
 _PATCH, _PATCHES = 80, 32
 _MAX_BOXES = 200
 
@@ -45,7 +49,10 @@ def clipped(findings: Findings, item: Item) -> float:
 
 def washed_out(layout: Layout, item: Item) -> float:
     """How much of the item's print glare has taken. Blurred print is faint too, so there must be glare."""
-    return _expected(layout.washed_out, item.region & (layout.glare > _POSSIBLE))
+    least = np.where(layout.glare > 0.5, _POSSIBLE, _LIKELY)
+    return float(
+        layout.washed_out[item.region & (layout.glare > _POSSIBLE) & (layout.washed_out > least)].sum()
+    )
 
 
 def hidden(layout: Layout, item: Item, others: list[Item], shape: tuple[int, ...]) -> float:
@@ -61,11 +68,12 @@ def hidden(layout: Layout, item: Item, others: list[Item], shape: tuple[int, ...
     for other in others:
         covers |= other.region & ~item.region
     near = cv2.dilate(covers.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
-    return _expected(layout.hidden, near & (page > 0))
-
-
-def _expected(chances: Floats, where: np.ndarray) -> float:
-    return float(chances[where & (chances > _LIKELY)].sum())
+    # Well inside the margins, even paper that is blank all round may have a signature under the hand.
+    depth = cv2.distanceTransform(page, cv2.DIST_L2, 3)
+    unknown = covers & (layout.cover > _SURE) & (depth > _WIDEST_MARGIN * depth.max())
+    return float(
+        layout.hidden[near & (page > 0) & (layout.hidden > _LIKELY)].sum() + _USUAL_PRINT * unknown.sum()
+    )
 
 
 def print_at_rim(layout: Layout, item: Item) -> bool:

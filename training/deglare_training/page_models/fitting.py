@@ -21,6 +21,7 @@ from deglare_training.page_models.tasks import TASKS
 from deglare_training.trainer.soap import Soap
 
 _WARM_UP = 60
+_SETTLING = 80
 _DECAY = 0.5
 """The share of the run over which the learning rate falls to 0."""
 _TRAINING, _VALIDATION = 7001, 7002
@@ -90,6 +91,10 @@ def fit(recipe: PageRecipe, output: Path) -> None:
         optimiser.step()
         if step % recipe.validate_every and step < recipe.steps:
             continue
+        if step == recipe.steps:  # batch normalisation's running means cover only the last few steps
+            last = list(pool)[-_SETTLING * recipe.batch :]
+            groups = (last[start : start + recipe.batch] for start in range(0, len(last), recipe.batch))
+            torch.optim.swa_utils.update_bn((task.batch(rng, group) for group in groups), network)
         with torch.no_grad():
             batches = (task.batch(np.random.default_rng(0), examples) for examples in held_out)
             found, true = zip(*((network.eval()(x), y) for x, y in batches), strict=True)
