@@ -81,6 +81,12 @@ def test_a_code_that_fills_a_photo_keeps_its_quiet_zone(side):
     assert document.verdict == "ok"
 
 
+def test_a_dense_code_close_up_is_not_glare():
+    code = np.pad(np.random.default_rng(0).random((41, 41)) < 0.5, 10, constant_values=True) * 130.0 + 45
+    photo = cv2.GaussianBlur(cv2.resize(code, None, fx=4, fy=4, interpolation=cv2.INTER_NEAREST), (0, 0), 0.8)
+    assert photographed(photo.astype(np.uint8))[0].reasons == ()
+
+
 def test_each_item_is_a_document_of_its_own_and_upright():
     places = [
         CORNERS * 0.8 - (190, 130),

@@ -1,7 +1,7 @@
 """What lies where in a frame, as a small network sees it in a reduced view."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import cv2
@@ -9,6 +9,7 @@ import numpy as np
 
 from deglare.document.small_models import load_model
 from deglare.frames import Floats, Grey
+from deglare.imaging.mosaic import cell_max, cell_min
 
 WORKING_PIXELS = 1280 * 1024
 """Every frame is judged at about this size, so that the answer does not depend on its resolution."""
@@ -16,6 +17,7 @@ BLOCK = 4
 """The network sees the mean, darkest and lightest of each block of this many working pixels a side."""
 CELL = 8
 """Its maps have one value for this many working pixels a side."""
+_CLEAR_STROKE, _LIGHTER, _WHITE = 0.6, 1.1, 220
 _MULTIPLE = 128
 _LONGEST = 24 * _MULTIPLE
 
@@ -90,4 +92,14 @@ def features(view: Grey) -> Floats:
 
 
 def find_layout(working: Grey, model: Path | None = None) -> Layout:
-    return Layout(*load_model("layout", model).run(features(pooled(working))[None])[0])
+    view = pooled(working)
+    layout = Layout(*load_model("layout", model).run(features(view)[None])[0])
+    return replace(layout, washed_out=layout.washed_out * _may_be_washed_out(view, layout.document > 0.5))
+
+
+def _may_be_washed_out(view: Grey, on_document: np.ndarray) -> np.ndarray:
+    """The pixels must agree: such print shows no clear stroke, and is lighter than the page elsewhere."""
+    darkest, lightest = cell_min(view[1]), cell_max(view[2])
+    paper = cv2.dilate(cell_max(view[0]), np.ones((7, 7), np.uint8))[on_document]
+    least = min(_LIGHTER * float(np.percentile(paper, 10)), _WHITE) if paper.size else 0
+    return np.asarray((darkest > _CLEAR_STROKE * lightest) & (lightest > least))

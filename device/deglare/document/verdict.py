@@ -19,7 +19,7 @@ JUDGED_DPI = 200
 BLURRED = 1.42
 """The `sharpness` of print behind a Gaussian blur of about 2 pixels; a focused lens gives 1.7 or more."""
 _MOST_CLIPPED = 3.0
-_MOST_WASHED_OUT = 9.0
+_MOST_WASHED_OUT = 14.0
 _MOST_HIDDEN = 14.0
 """In cells of the layout. On the kiosk a cell is 2 mm square, and holds about one character of small type."""
 _LIKELY = 0.3
