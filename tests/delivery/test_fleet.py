@@ -41,8 +41,7 @@ class Fleet:
         deadline, report_at = time.monotonic() + 400, 0
         while not all(map(is_done, self.kiosks)):
             assert time.monotonic() < deadline
-            if time.monotonic() > report_at:
-                report_at = time.monotonic() + 1
+            if (began := time.monotonic()) > report_at:
                 for kiosk in self.kiosks:
                     kiosk.report()
             clients = {kiosk: each.client for kiosk, each in self._connections.items()}
@@ -54,6 +53,8 @@ class Fleet:
                     kiosk.publisher._turn(self._connections[kiosk], 0)
                 if kiosk.publisher._round:
                     kiosk.queue.wake()
+            if began > report_at:  # each second, unless a loaded machine would then do little else
+                report_at = began + max(1, 6 * (time.monotonic() - began))
 
 
 @pytest.mark.parametrize(
