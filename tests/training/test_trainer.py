@@ -81,11 +81,6 @@ def test_another_recipe_does_not_overwrite_a_run(tiny_recipe, paired_folder, tmp
         train(on(tiny_recipe(steps=2), paired_folder), tmp_path / "run")
 
 
-def test_a_run_can_stop_before_its_rate_has_run_down(tiny_recipe, paired_folder, tmp_path):
-    train(on(tiny_recipe(steps="9\nstop_after = 2"), paired_folder), tmp_path / "run")
-    assert progress(tmp_path / "run")["progress"]["step"] == 2
-
-
 def test_fine_tuning_starts_from_the_shipped_weights(paired_folder, tmp_path):
     (tmp_path / "tune.toml").write_text(
         'start_from = "mosaic"\ndata = ["pairs"]\n[batches]\ncrop = 64\n'

@@ -55,7 +55,8 @@ def simulate(
 
 def train(
     recipe: Annotated[
-        str, typer.Argument(help="A TOML file, or mosaic, grey, fine-tune, gpu, paper, layout or upright.")
+        str,
+        typer.Argument(help="A TOML file, or mosaic, lean, grey, fine-tune, gpu, paper, layout or upright."),
     ],
     output: Output,
     data: Annotated[

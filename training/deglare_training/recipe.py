@@ -61,8 +61,6 @@ class Schedule(Section):
     decay: Literal["linear", "plateau", "halving"] = "linear"
     """`linear` warms up, then falls to 0. `plateau` holds for the first third. `halving` is the paper's."""
     steps: PositiveInt | None = None
-    stop_after: PositiveInt | None = None
-    """End at this step, with the learning rate not yet run down, for another recipe to go on from."""
     epochs: PositiveInt = 80
     """Decides the length where `steps` is left out."""
     int8_share: float = Field(0.1, ge=0, le=1)

@@ -49,11 +49,10 @@ def train(recipe: Recipe, folder: Path) -> None:
             saved.check_is(recipe, world.size)
             learner.restore(saved.progress["learner"])
         start, steps = saved.progress["step"] if saved else 0, cast(int, recipe.schedule.steps)
-        last = min(steps, recipe.schedule.stop_after or steps)
         loader = DataLoader(
             batches,
             batch_size=None,
-            sampler=range(start, last),
+            sampler=range(start, steps),
             num_workers=recipe.batches.workers or 0,
             pin_memory=world.device.type == "cuda",
         )
@@ -63,13 +62,13 @@ def train(recipe: Recipe, folder: Path) -> None:
         console = Console(stderr=True)
         bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console)
         with bar if world.leads and console.is_terminal else nullcontext():
-            task, said_at = bar.add_task("Training", total=last, completed=start), time.monotonic()
+            task, said_at = bar.add_task("Training", total=steps, completed=start), time.monotonic()
             for step, batch in enumerate(loader, start + 1):
                 glare, target = batch.to(world.device, non_blocking=True).float()
                 rate = learning_rate(recipe.schedule, step - 1, steps)
                 terms = learner.step(glare, target, rate, rounds_to_int8(recipe.schedule, step - 1, steps))
                 bar.advance(task)
-                checking = step % recipe.validate_every == 0 or step == last
+                checking = step % recipe.validate_every == 0 or step == steps
                 if checking or step % _LOG_EVERY == 0:
                     _check_finite(terms, step)
                     if keeper:
@@ -77,7 +76,7 @@ def train(recipe: Recipe, folder: Path) -> None:
                 if keeper and checking:
                     keeper.check(step)
                 elif keeper and not console.is_terminal and time.monotonic() - said_at > _SAY_EVERY_S:
-                    say(f"step {step} of {last}")
+                    say(f"step {step} of {steps}")
                     said_at = time.monotonic()
         if keeper:
             keeper.close()
