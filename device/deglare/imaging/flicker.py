@@ -40,6 +40,8 @@ def room_strengths(exposures: Exposures, reflection: Floats, share: Floats) -> l
     """
     lit, dark, light = exposures.lit, exposures.dark, LightSum.of(exposures)
     assert dark
+    if light and abs(light.room_strength - 1) + abs(light.dimming - 1) < _STEADY / 2:
+        return [1.0] * len(lit)  # Under a flickering lamp the frames add up so well only by rare chance.
     found, errors = np.transpose(_measure(lit, dark, reflection, share))
     if (np.abs(found - 1) < errors + _STEADY).all() and not (
         light and abs(light.room_strength - 1) > 5 * _STEADY

@@ -38,8 +38,7 @@ class CaptureResult(BaseModel):
     reasons: list[str] = Field(
         [],
         description="Why to retake: `glare`, `covered`, `blur`, `motion`, `too_dark`, `cut_off` or "
-        "`no_document`; `failed` if the kiosk could not process the document; "
-        "`too_large` if the image did not fit the broker's limit.",
+        "`no_document`; `failed` if the kiosk could not process the document.",
     )
     unrecovered: list[Box] = Field(
         [],

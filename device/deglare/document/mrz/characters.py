@@ -42,9 +42,9 @@ def normalised(strips: np.ndarray) -> Floats:
     return np.asarray((paper - strips) / (paper - ink + 20), np.float32)[:, None]
 
 
-def read_row(page: Grey, row: Row, model: SmallModel) -> Line | None:
-    """None unless the row has several characters of a zone."""
-    strip, xs = cut_strip(page, row)
+def read_row(page: Grey, row: Row, model: SmallModel, characters: int | None = None) -> Line | None:
+    """None unless the row has several characters of a zone. `characters` reads only so many."""
+    strip, xs = cut_strip(page, row, characters)
     logits = model.run(normalised(strip[None]))[0, :, 0].T
     chances = np.exp(logits - logits.max(axis=1, keepdims=True))
     chances /= chances.sum(axis=1, keepdims=True)

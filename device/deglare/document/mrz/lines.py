@@ -33,7 +33,7 @@ _REGULAR = 0.1
 _CURVED_FROM = 20
 """Characters. A shorter row is taken to be straight."""
 _LONGEST = 47
-_SPECTRUM = 8192
+_SPECTRUM = 4096
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,20 @@ class Row:
     def y(self, x: np.ndarray | float) -> np.ndarray:
         """Beyond its ends the row goes on straight."""
         within = np.clip(x, self.left, self.right)
-        return np.polyval(self.curve, within) + np.polyval(np.polyder(self.curve), within) * (x - within)
+        return np.polyval(self.curve, within) + self.slope(within) * (x - within)
+
+    def slope(self, x: np.ndarray | float) -> np.ndarray:
+        return np.polyval(np.polyder(self.curve), x)
 
     @property
     def middle(self) -> float:
         return (self.left + self.right) / 2
+
+    def upside_down(self, shape: tuple[int, ...]) -> "Row":
+        """The same row, on the page turned by half a turn."""
+        bottom, right = shape[0] - 1, shape[1] - 1
+        curve = bottom - np.poly1d(self.curve)(np.poly1d([-1, right]))
+        return replace(self, left=right - self.right, right=right - self.left, curve=curve.coeffs)
 
 
 def find_rows(page: Grey) -> list[Row]:
@@ -111,16 +120,18 @@ def row_beside(page: Grey, row: Row, way: int) -> Row | None:
     return replace(row, curve=curve)
 
 
-def cut_strip(page: Grey, row: Row) -> tuple[Grey, np.ndarray]:
-    """The row and all that may continue it, and the page's x of each of the strip's columns."""
+def cut_strip(page: Grey, row: Row, characters: int | None = None) -> tuple[Grey, np.ndarray]:
+    """The row and all that may continue it, or so many characters from its middle; and each column's x."""
     step = row.pitch / PITCH
     start = max(min(row.right - _LONGEST * row.pitch, row.left - row.pitch), -row.pitch)
     end = min(max(row.left + _LONGEST * row.pitch, row.right + row.pitch), page.shape[1] + row.pitch)
+    if characters:
+        start, end = (row.middle + way * characters / 2 * row.pitch for way in (-1, 1))
     xs = start + step * np.arange(round((end - start) / row.pitch) * PITCH)
     finer = max(round(step), 1)  # so that no stroke falls between the samples
     x = np.interp((np.arange(len(xs) * finer) + 0.5) / finer - 0.5, np.arange(len(xs)), xs)
     down = ((np.arange(HEIGHT * finer) + 0.5) / finer - HEIGHT / 2)[:, None] * step
-    strip = _sample(page, x - down * np.polyval(np.polyder(row.curve), row.middle), row.y(x) + down)
+    strip = _sample(page, x - down * row.slope(row.middle), row.y(x) + down)
     return np.asarray(cv2.resize(strip, (len(xs), HEIGHT), interpolation=cv2.INTER_AREA)), xs
 
 

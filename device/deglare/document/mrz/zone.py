@@ -18,8 +18,8 @@ SURE = 0.9
 
 _TRIED_ROWS = 3
 _FEWEST_FILLERS = 2
-_LIKE_A_ZONE = 0.25
-"""A row of this regularity is worth reading the other way up."""
+_GLANCE = 14
+"""So many characters are read first, which is enough to pass over ordinary text."""
 _STRAYS = 4
 _MOSTLY = 0.4
 _LEAST_SEEN = 20
@@ -44,18 +44,17 @@ class FoundZone:
 
 def read_zone(page: Grey, blind: Grey | None, model: SmallModel) -> FoundZone | None:
     """`page` is evenly lit, and upright or upside down. `blind` is 1 where no frame saw it."""
-    rows = find_rows(page)
-    found = _read_upright(page, rows, blind, model)
-    if found or not any(row.regularity > _LIKE_A_ZONE for row in rows[:_TRIED_ROWS]):
+    rows = find_rows(page)[:_TRIED_ROWS]
+    if found := _read_upright(page, rows, blind, model):
         return found
-    page = np.ascontiguousarray(page[::-1, ::-1])
-    return _read_upright(page, find_rows(page), None if blind is None else blind[::-1, ::-1], model)
+    rows = [row.upside_down(page.shape) for row in rows]
+    return _read_upright(page[::-1, ::-1].copy(), rows, None if blind is None else blind[::-1, ::-1], model)
 
 
 def _read_upright(page: Grey, rows: list[Row], blind: Grey | None, model: SmallModel) -> FoundZone | None:
     found: list[FoundZone] = []
-    for row in rows[:_TRIED_ROWS]:
-        if (line := read_row(page, row, model)) is None:
+    for row in rows:
+        if not (read_row(page, row, model, _GLANCE) and (line := read_row(page, row, model))):
             continue
         above, below = (list(_next_lines(page, line, way, model)) for way in (-1, 1))
         # Other print may lie just above or below, so every run of lines through this one is tried.
@@ -122,7 +121,7 @@ def _starts(lines: list[Line]) -> list[int]:
     if (len(lines), len(widest.x)) in SIZES and all(len(line.x) == len(widest.x) for line in lines):
         return [0] * len(lines)  # whole lines, however the page is sheared
     row = widest.row
-    slant = np.polyval(np.polyder(row.curve), row.middle)
+    slant = row.slope(row.middle)
     lefts = [line.x[0] + slant * (line.row.y(line.x[0]) - row.y(line.x[0])) for line in lines]
     return [round((left - min(lefts)) / row.pitch) for left in lefts]
 
