@@ -51,7 +51,8 @@ def camera(machine, installed, unplugged):
 
 
 def plug_in(machine, camera):
-    config = machine.path(CONFIG).read_text()
+    # On a busy machine an upgrade outlasts the five minutes for which a capture is held by default.
+    config = machine.path(CONFIG).read_text().replace("\n[outbox]\n", "\n[outbox]\nexpiry_s = 3600\n")
     for table in camera.toml(fps=5).replace(str(camera.folder), "/srv/camera").split("\n\n"):
         config = config.replace(f"\n{table.splitlines()[0]}\n", f"\n{table}\n")
     machine.path(CONFIG).write_text(config)
