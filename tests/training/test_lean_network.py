@@ -12,8 +12,9 @@ from deglare_training.data.batches import Batches
 from deglare_training.data.simulated import SimulatedPairs
 from deglare_training.network import PRESETS, HighlightRNet
 from deglare_training.network.blocks import darkest, enlarged, fold, unfold
-from deglare_training.network.rounding import Rounding
+from deglare_training.network.rounding import Rounding, rounded_weights
 from deglare_training.recipe import Batching, Schedule
+from deglare_training.trainer.balancing import balance
 from deglare_training.trainer.revival import revive
 from deglare_training.trainer.schedule import rounds_to_int8
 
@@ -98,6 +99,25 @@ def test_reviving_reaches_a_dead_bottleneck_and_leaves_living_filters(network):
     assert (stem == network.ends.stem_excess.weight).float().mean() > 0.7
     network(page.float()).square().mean().backward()
     assert network.trunk.down2[0][0].weight.grad.any()
+
+
+def test_rounded_weights_still_ignore_a_flat_area():
+    weights = torch.randn(8, 64, 3, 3, generator=torch.manual_seed(0))
+    weights -= weights.mean(1, keepdim=True)
+    steps = rounded_weights(weights) / weights.abs().amax((1, 2, 3), keepdim=True) * 127
+    assert (steps - steps.round()).abs().max() < 1e-3 and steps.abs().max() < 127.001
+    assert steps.sum(1).abs().max() < 1e-2
+
+
+def test_balancing_evens_the_channels_and_keeps_the_result(network):
+    for parameter in network.parameters():
+        parameter.data += 0.02 * torch.randn_like(parameter)
+    page, peaks = torch.from_numpy(glaring_page((64, 96), "mosaic")).float()[None, None], []
+    network.ends.held["blended"].register_forward_hook(lambda *x: peaks.append(x[2].abs().amax((0, 2, 3))))
+    before = network(page)
+    balance(network, [page])
+    torch.testing.assert_close(network(page), before, atol=0.02, rtol=0)
+    assert peaks[-1].std() < 0.2 * peaks[0].std()
 
 
 def test_seeking_glare_fills_batches_with_it():

@@ -93,8 +93,17 @@ def rounding(lean: bool) -> nn.Module:
 
 
 def rounded_weights(weights: Tensor) -> Tensor:
-    step = weights.detach().abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-12) / WEIGHT_STEPS
-    return weights + ((weights / step).round() * step - weights).detach()
+    """Each tap keeps its sum over the inputs, or a filter that ignores flat areas would come to see them."""
+    exact = weights.detach()
+    step = exact.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-12) / WEIGHT_STEPS
+    whole = (exact / step).round()
+    lost = exact / step - whole
+    owed = lost.sum(1, keepdim=True).round()
+    # Those that rounding moved furthest go the other way instead.
+    whole += owed.sign() * ((-lost * owed.sign()).argsort(1).argsort(1) < owed.abs())
+    if torch.jit.is_tracing():  # as a constant, without the sorting
+        return torch.from_numpy((whole * step).numpy())
+    return weights + (whole * step - exact)
 
 
 class RoundedConv(nn.Conv2d):

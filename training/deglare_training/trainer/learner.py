@@ -41,7 +41,6 @@ class Learner:
 
     def step(self, glare: Tensor, target: Tensor, rate: float, int8: bool) -> dict[str, Tensor]:
         """Returns each loss, still on its device: reading one would make the CPU wait for the GPU."""
-        int8 = int8 and self.network.config.lean
         self.network.use_int8(int8)
         self.network.mixed_precision = self._bfloat16 and not int8
         weights, result = self._weights, self._shared.train()(glare)

@@ -17,6 +17,7 @@ from deglare_training.data.batches import Batches
 from deglare_training.data.sources import DataSet, open_data
 from deglare_training.network import HighlightRNet
 from deglare_training.recipe import Recipe
+from deglare_training.trainer.balancing import balance
 from deglare_training.trainer.keeper import Keeper, say
 from deglare_training.trainer.learner import Learner
 from deglare_training.trainer.revival import revive
@@ -25,7 +26,8 @@ from deglare_training.trainer.schedule import learning_rate, rounds_to_int8
 from deglare_training.trainer.world import World, join_world
 
 _LOG_EVERY = 50
-_PROBES = 3
+_PROBES = 8
+"""Batches that show which filters are dead, or how large each channel is."""
 _SAY_EVERY_S = 30
 """Where there is no terminal to show a bar in."""
 
@@ -33,7 +35,7 @@ _SAY_EVERY_S = 30
 def train(recipe: Recipe, folder: Path) -> None:
     """Write `best.safetensors` and TensorBoard's files in `folder`, going on from what is there."""
     with join_world() as world:
-        saved = cast(SavedRun | None, world.from_leader(load_run(folder) if world.leads else None))
+        saved = world.from_leader(load_run(folder) if world.leads else None)
         network = _first_network(recipe, saved)
         data = [  # a simulator that is named twice gives other pairs the second time
             open_data(name, network.config.input, recipe.seed + recipe.data[:place].count(name))
@@ -66,7 +68,11 @@ def train(recipe: Recipe, folder: Path) -> None:
             for step, batch in enumerate(loader, start + 1):
                 glare, target = batch.to(world.device, non_blocking=True).float()
                 rate = learning_rate(recipe.schedule, step - 1, steps)
-                terms = learner.step(glare, target, rate, rounds_to_int8(recipe.schedule, step - 1, steps))
+                int8 = network.config.lean and rounds_to_int8(recipe.schedule, step - 1, steps)
+                if int8 and not network.knows_int8:  # from the leader's batches, so that all processes agree
+                    probes = [batches[step + n][0] for n in range(_PROBES)] if world.leads else None
+                    balance(network, (p.to(world.device).float() for p in world.from_leader(probes) or ()))
+                terms = learner.step(glare, target, rate, int8)
                 bar.advance(task)
                 checking = step % recipe.validate_every == 0 or step == steps
                 if checking or step % _LOG_EVERY == 0:

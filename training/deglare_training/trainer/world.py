@@ -4,9 +4,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 from torch import distributed, nn
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class World:
         # Sending buffers would rewrite batch statistics between the discriminator's two passes.
         return nn.parallel.DistributedDataParallel(module, broadcast_buffers=False)
 
-    def from_leader(self, value: object) -> object:
+    def from_leader(self, value: T) -> T:
         box = [value]
         if self.size > 1:
             distributed.broadcast_object_list(box)
