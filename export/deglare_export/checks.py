@@ -59,7 +59,7 @@ def check_against_torch(
     for which, graph in graphs.items():
         for name, result in zip(frames, _run(graph, which, [*frames.values()]), strict=True):
             if which in ("fp16", "int8"):
-                problem = mismatch(result, expected[name])
+                problem = mismatch(result, expected[name], which)
             else:
                 worst = cv2.absdiff(result, expected[name]).max()
                 problem = f"by up to {worst} grey levels, where 1 is allowed" if worst > 1 else None

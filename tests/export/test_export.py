@@ -9,13 +9,17 @@ from deglare.errors import ModelError
 from deglare.inference.backends import open_bundle
 from deglare.inference.bundle import read_bundle
 from deglare.inference.exact import clean_exactly
+from deglare.inference.onnx_backend import open_session, run_session
+from deglare.inference.selftest import mismatch
 from deglare.inference.store import KINDS, shipped
 from deglare_export.bundling import model_name, to_bundle
 from deglare_export.checks import glaring_page
+from deglare_export.int8_graph import with_integer_weights
+from deglare_export.tracing import EightBit, trace
 from deglare_export.unrolling import UnrolledLSTM
 from deglare_training.apply import apply_network
 from deglare_training.checkpoint import Checkpoint, load_checkpoint
-from deglare_training.network import NetworkConfig
+from deglare_training.network import PRESETS, HighlightRNet, NetworkConfig
 from tests.support.command import deglare
 
 
@@ -89,6 +93,22 @@ def test_each_shipped_bundle_is_its_checkpoint_at_any_size(kind, tmp_path):
         frame = glaring_page((600, 502), kind)[:height, :width]
         difference = clean_exactly(backend, frame).astype(int) - apply_network(checkpoint.network, frame)
         assert np.abs(difference).max() <= 1
+
+
+def test_a_lean_networks_int8_graph_runs_on_integers_and_agrees_with_torch():
+    torch.manual_seed(0)
+    network, page = HighlightRNet(PRESETS["lean"]), glaring_page((144, 208), "mosaic")
+    for parameter in network.parameters():
+        parameter.data += 0.01 * torch.randn_like(parameter)
+    network.use_int8(True)
+    network(torch.from_numpy(page).float()[None, None])
+    rounded = EightBit(network, "int8")
+    graph = with_integer_weights(trace(rounded))
+    result = run_session(open_session(graph.SerializeToString(), page.shape), page, 16)
+    assert mismatch(result, rounded.clean(page), "int8") is None
+    dequantized = {node.output[0] for node in graph.graph.node if node.op_type == "DequantizeLinear"}
+    floating = [n for n in graph.graph.node if n.op_type == "Conv" and n.input[1] not in dequantized]
+    assert len(floating) == 7, "three in each LFTModule, and one in the floor"
 
 
 @pytest.mark.parametrize(("file", "name"), [("site 2 é.deglare", "site-2"), ("._é.deglare", "model")])

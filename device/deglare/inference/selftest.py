@@ -13,19 +13,24 @@ from deglare.sensor import SENSOR_SHAPE
 MEAN_LEVELS = 0.5
 FAR_LEVELS = 4
 FAR_SHARE = 0.001
+_INT8_SLACK = 2
+"""One value that rounds the other way sets off others, so two right int8 results differ by their noise."""
 _SAMPLE_EVERY = 7
 """Of a full-size output the bundle keeps a sample. An odd step meets every place in a block."""
 
 Run = Callable[[Grey], Grey]
 
 
-def mismatch(result: Grey, expected: Grey) -> str | None:
+def mismatch(result: Grey, expected: Grey, which: Graph = "fp16") -> str | None:
     """Describe a difference that rounding does not explain."""
     difference = np.abs(result.astype(np.int16) - expected)
-    mean, far = difference.mean(), (difference > FAR_LEVELS).mean()
-    if mean <= MEAN_LEVELS and far <= FAR_SHARE:
+    slack = _INT8_SLACK if which == "int8" else 1
+    mean, far = difference.mean(), (difference > slack * FAR_LEVELS).mean()
+    if mean <= slack * MEAN_LEVELS and far <= FAR_SHARE:
         return None
-    return f"{mean:.2f} grey levels off on average, and {far:.1%} of the pixels more than {FAR_LEVELS}"
+    return (
+        f"{mean:.2f} grey levels off on average, and {far:.1%} of the pixels more than {slack * FAR_LEVELS}"
+    )
 
 
 def sensor_sample(run: Run, golden: Grey) -> Grey:
@@ -40,6 +45,6 @@ def self_test(run: Run, bundle: Bundle, which: Graph, where: str, at_sensor_size
     if at_sensor_size:
         problem = mismatch(sensor_sample(run, golden), bundle.image(GOLDEN_SENSOR))
     else:
-        problem = mismatch(run(golden), bundle.image(bundle.manifest.graphs[which]))
+        problem = mismatch(run(golden), bundle.image(bundle.manifest.graphs[which]), which)
     if problem:
         raise ModelError(f"{bundle.label} fails its self-test on {where}: {problem}")
