@@ -21,6 +21,9 @@ _GLARE_COST = 0.6
 """Glare leaves a bias, which does not average out as noise does."""
 _CLIPPED_GLARE = 100.0
 """The least glare, in grey levels, to assume in a block with a clipped pixel, where it cannot be measured."""
+_CLEAR = 5.0
+"""A frame with fewer grey levels of glare than this is clear."""
+_FEWEST_TO_CONTEST = 3
 _ROOM_GLARE = 1.5
 """Above this many grey levels, the room's reflection costs more than the noise of subtracting it."""
 _BRIGHTEST = 235
@@ -114,12 +117,15 @@ class _Strip:
             lights = {e: light + strengths[e] * kept for e, light in lights.items()}
 
         wanted = wanted * scale
-        gains, weights = {}, {}
+        gains, weights, clear = {}, {}, np.zeros(wanted.shape, np.uint8)
         for e, light in lights.items():
             gain = wanted / light
             excess = np.maximum((self._seen[e] - self._pages[e]) * self._shares[e], 0)
             glare = np.square(excess + e.clipped[rows] * np.float32(_CLIPPED_GLARE))
             noise = np.abs(self._noise[e])
+            clear += glare < _CLEAR**2
             gains[e] = gain * (1 / e.sensitivity)
             weights[e] = noise / np.square(gain * (noise + _GLARE_COST * glare))
-        return Mix(gains, weights, dark, strengths, subtracted, rows.start)
+        # Where one frame is merely the least bad, others may be better in parts of the block.
+        contested = clear < 2 if len(lights) > _FEWEST_TO_CONTEST else np.zeros(clear.shape, bool)
+        return Mix(gains, weights, contested, dark, strengths, subtracted, rows.start)

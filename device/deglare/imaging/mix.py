@@ -11,6 +11,9 @@ from deglare.imaging.exposures import BLOCK, Exposure
 from deglare.imaging.levels import CLIPPED
 
 _MOSTLY = 0.9
+_UNSEEN = 1e6
+_NOISE = 6.0
+"""Pixels within about so many grey levels of the darkest count as much as it does."""
 
 
 @dataclass(frozen=True)
@@ -27,14 +30,15 @@ class Mix:
         self,
         gains: dict[Exposure, np.ndarray],
         weights: dict[Exposure, np.ndarray],
+        contested: np.ndarray,
         dark: Exposure | None,
         strengths: dict[Exposure, float],
         subtracted: np.ndarray,
         top: int,
     ) -> None:
-        self._gains, self._weights, self._dark, self._subtracted = gains, weights, dark, subtracted
+        self._gains, self._dark, self._subtracted = gains, dark, subtracted
         rows = slice(top, top + len(subtracted))
-        self._all_clipped = reduce(np.logical_and, (e.clipped[rows] for e in gains))
+        self._by_pixel = contested | reduce(np.logical_and, (e.clipped[rows] for e in gains))
         total = reduce(np.add, weights.values())
         self._factors = {e: gains[e] * weights[e] / total for e in gains}
         self._dark_parts = {e: strengths[e] * e.sensitivity / dark.sensitivity for e in gains} if dark else {}
@@ -52,27 +56,27 @@ class Mix:
             total += term
         flat = total.reshape(BLOCK * len(total), -1)
         cv2.convertScaleAbs(np.maximum(flat, 0, out=flat), mosaic.reshape(flat.shape))
-        if (places := np.nonzero(self._all_clipped[own_rows][: len(mosaic)]))[0].size:
-            self._write_clipped(
+        if (places := np.nonzero(self._by_pixel[own_rows][: len(mosaic)]))[0].size:
+            self._write_by_pixel(
                 (places[0] + rows.start, places[1]), (places[0] + own_rows.start, places[1]), result
             )
 
-    def _write_clipped(
+    def _write_by_pixel(
         self, places: tuple[np.ndarray, ...], own: tuple[np.ndarray, ...], result: Blend
     ) -> None:
-        """Blocks in which every frame clipped something are mixed pixel by pixel."""
-        total = weights = np.zeros((len(own[0]), BLOCK, BLOCK), np.float32)
-        subtracted = self._subtracted[own][:, None, None]
+        """Blocks in which every frame may have glare or clipping are mixed pixel by pixel, darkest first."""
+        subtracted, values = self._subtracted[own][:, None, None], []
         for exposure, gain in self._gains.items():
-            pixels = _by_block(exposure.levels)[places]
-            weight = self._weights[exposure][own][:, None, None] * (pixels < CLIPPED)
+            pixels = light = _by_block(exposure.levels)[places]
             if self._dark:
-                pixels = (
+                light = (
                     pixels - _by_block(self._dark.levels)[places] * subtracted * self._dark_parts[exposure]
                 )
-            total, weights = total + weight * pixels * gain[own][:, None, None], weights + weight
-        seen = weights > 0
-        mixed = total / np.where(seen, weights, 1)
+            values.append(np.where(pixels < CLIPPED, light * gain[own][:, None, None], np.float32(_UNSEEN)))
+        darkest = reduce(np.minimum, values)
+        weights = [1 / np.square(1 + np.square((value - darkest) / _NOISE)) for value in values]
+        seen = darkest < _UNSEEN
+        mixed = seen * sum(map(np.multiply, weights, values)) / sum(weights)
         # Where the room's reflection was subtracted, the other pixels of a cell are free of glare and can
         # stand in for a clipped one. Elsewhere it stays clipped, which tells the model what happened.
         sums, counts = (
