@@ -56,17 +56,28 @@ def best_device() -> torch.device:
 
 
 @contextmanager
+def _without_denormals() -> Iterator[None]:
+    """On a CPU they make a step several times slower. The setting would outlast the training."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@contextmanager
 def join_world() -> Iterator[World]:
     device = best_device()
     if device.type == "cuda":
         torch.cuda.set_device(device)
         torch.backends.cudnn.benchmark = True
-    torch.set_flush_denormal(True)  # on a CPU they make a step several times slower
     if not distributed.is_torchelastic_launched():
-        yield World(device)
+        with _without_denormals():
+            yield World(device)
         return
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
-        yield World(device, distributed.get_rank(), distributed.get_world_size())
+        with _without_denormals():
+            yield World(device, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()
