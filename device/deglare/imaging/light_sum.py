@@ -16,6 +16,7 @@ _UNEXPLAINED_AREA = 0.001
 """The share of the frame, about two words, whose detail may differ between the frames."""
 _DETAIL_TOLERANCE = 0.03
 _LIGHT_TOLERANCE = 0.08
+_DEEPEST_DIMMING = 0.7
 _CHANGED_AREA = 0.1
 _BRIGHT = 30
 """The grey level from which a change of light can be measured."""
@@ -71,6 +72,8 @@ class LightSum:
 
     def brightness_agrees(self) -> bool:
         """False if a shadow passed, or a bank changed."""
+        if not _DEEPEST_DIMMING <= self.dimming <= 1 + _LIGHT_TOLERANCE:
+            return False  # No supply makes the banks brighter together than apart.
         level = self.reference.mean
         bright = self._usable & (level > _BRIGHT)
         differs = np.abs(cv2.blur(self._left_over, (7, 7))) > _LIGHT_TOLERANCE * level + len(self.banks) / 2
