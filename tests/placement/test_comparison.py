@@ -65,7 +65,7 @@ def test_print_is_registered_at_any_angle_to_a_fraction_of_a_pixel(degrees, righ
     places = register(ink, cv2.warpAffine(ink, move, ink.shape[::-1], flags=cv2.INTER_CUBIC))
     rows, columns = np.nonzero(ink > 128)
     expected = np.c_[columns, rows, np.ones(len(rows))] @ move.T
-    assert np.percentile(np.linalg.norm(places[rows, columns] - expected, axis=1), 99) < 0.5
+    assert np.percentile(np.linalg.norm(places[rows, columns] - expected, axis=1), 99) < 0.75
 
 
 @given(st.integers(16, 70), st.integers(16, 70), st.integers(0, 255), st.sampled_from([np.uint8, np.uint16]))

@@ -273,7 +273,7 @@ def test_the_sequence_of_a_page_that_trembles_needs_no_comparison():
     scene = random_scene(2, (512, 612), film="creased", troubles=["tremor", "flicker"])
     kiosk = Kiosk(10, scene.shape)
     kiosk.detector = PlacementDetector(CaptureConfig(), run=lambda _: pytest.fail("it compared two views"))
-    for step in range(8):
+    for step in range(14):
         kiosk.show(scene.frame(at_s=0.1037 * step), 0)
     placement = kiosk.detector.placement
     assert placement and kiosk.detector.identify(Survey(scene.capture()), carefully=False) is placement

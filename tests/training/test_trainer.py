@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import cv2
 import pytest
 import safetensors.torch
 import torch
@@ -32,12 +33,14 @@ def on(recipe, data):
 
 
 def test_training_learns_keeps_the_best_and_reports(tiny_recipe, paired_folder, tmp_path):
+    for truth in (paired_folder / "gt").iterdir():  # A grey model may darken by a tenth, and no more.
+        cv2.imwrite(str(paired_folder / "input" / truth.name), cv2.imread(str(truth), 0) + 9)
     train(on(tiny_recipe(steps=150, every=50), paired_folder), tmp_path / "run")
     board = EventAccumulator(str(tmp_path / "run")).Reload()
     scores = [event.value for event in board.Scalars("validation/psnr")]
     kept = load_checkpoint(tmp_path / "run/best.safetensors").metadata["validation_psnr"]
     assert kept == pytest.approx(max(scores), abs=1e-3)
-    assert kept > 30, "the input scores 20 dB"
+    assert kept > 39, "the input scores 29 dB"
     assert board.Images("before, after, target/0")[0].width == 3 * 112
 
 
