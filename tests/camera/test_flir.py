@@ -7,7 +7,7 @@ import pytest
 from deglare.camera.worker.clock import DeviceClock
 from deglare.camera.worker.exposure_time import ExposureTime
 from deglare.camera.worker.nodes import Nodes
-from deglare.camera.worker.outputs import CameraOutputs
+from deglare.camera.worker.output_lines import CameraOutputs
 from deglare.camera.worker.setup import LINEAR, set_up
 from deglare.config.camera import CameraConfig
 from deglare.sensor import SENSOR_SHAPE

@@ -4,7 +4,7 @@ import logging
 
 from deglare.client import Kiosk
 from deglare.config.mqtt import MqttConfig
-from deglare.tools.metrics import FleetCollector
+from deglare.tools.prometheus import FleetCollector
 from tests.support.command import deglare
 from tests.support.mosquitto import wait_for
 from tests.support.small_kiosk import SmallKiosk

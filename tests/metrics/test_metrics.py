@@ -14,7 +14,7 @@ from deglare.config import Config
 from deglare.config.mqtt import MqttConfig
 from deglare.delivery.fingerprints import Fingerprints
 from deglare.mqtt import topics
-from deglare.tools.metrics import serve_metrics
+from deglare.tools.prometheus import serve_metrics
 from tests.client.scripted_kiosk import ScriptedKiosk
 from tests.support import require
 from tests.support.mosquitto import free_port, wait_for

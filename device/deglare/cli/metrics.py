@@ -30,7 +30,7 @@ def metrics(
     import threading
 
     from deglare.client.subscription import subscriber_config
-    from deglare.tools.metrics import serve_metrics
+    from deglare.tools.prometheus import serve_metrics
 
     logging.basicConfig(format="deglare: %(message)s")
     login = {"username": username, "password_file": password_file, "ca_file": ca_file, "client_id": client_id}

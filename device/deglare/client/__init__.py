@@ -9,8 +9,8 @@
 Importing this loads neither OpenCV nor an inference runtime.
 """
 
+from deglare.client.intake import KioskError
 from deglare.client.kiosk import Kiosk
 from deglare.client.received import LiveFrame, ReceivedCapture
-from deglare.client.session import KioskError
 
 __all__ = ["Kiosk", "KioskError", "LiveFrame", "ReceivedCapture"]

@@ -9,8 +9,8 @@ from uuid import uuid4
 from pydantic import ValidationError
 
 from deglare.client.inbox import Inbox, Outline
+from deglare.client.intake import KioskError, OnEvent, Session
 from deglare.client.received import LiveFrame, ReceivedCapture
-from deglare.client.session import KioskError, OnEvent, Session
 from deglare.client.subscription import subscriber_config
 from deglare.client.tracker import GRACE_S
 from deglare.errors import ConfigError, InputError

@@ -15,9 +15,9 @@ from tempfile import TemporaryFile
 from typing import Any, TypeVar
 
 from deglare.client.binder import Binder
+from deglare.client.intake import KioskError
 from deglare.client.kiosk import CAPTURE_TIMEOUT_S, Kiosk
 from deglare.client.received import PRIVATE, LiveFrame, ReceivedCapture, prepare_folder
-from deglare.client.session import KioskError
 from deglare.errors import InputError
 
 Arrival = TypeVar("Arrival")

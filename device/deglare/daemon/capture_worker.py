@@ -11,8 +11,8 @@ from dataclasses import replace
 
 from deglare.config.document import DocumentConfig
 from deglare.daemon.faults import Faults
+from deglare.daemon.filing import Store
 from deglare.daemon.job import Job
-from deglare.daemon.store import Store
 from deglare.document.pipeline import process
 from deglare.document.result import Document
 from deglare.errors import ModelError

@@ -17,13 +17,13 @@ from deglare.daemon.captures import Captures
 from deglare.daemon.commands import Commands
 from deglare.daemon.encoder import Encoder
 from deglare.daemon.faults import Faults
+from deglare.daemon.filing import Store
 from deglare.daemon.handlers import camera_handlers
 from deglare.daemon.live import LiveStream
 from deglare.daemon.loop import Daemon
 from deglare.daemon.meanwhile import Meanwhile
 from deglare.daemon.model_loader import ModelLoader
 from deglare.daemon.status import Meter, Reporter
-from deglare.daemon.store import Store
 from deglare.daemon.supervision import Threads, notify
 from deglare.daemon.thermometer import Thermometer
 from deglare.daemon.transactions import Transactions

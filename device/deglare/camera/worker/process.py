@@ -20,7 +20,7 @@ from deglare.camera.worker import discovery
 from deglare.camera.worker.acquisition import Acquisition
 from deglare.camera.worker.heartbeat import DaemonConnection, SupervisorGone
 from deglare.camera.worker.nodes import GENICAM_ERRORS, Nodes
-from deglare.camera.worker.outputs import CameraOutputs
+from deglare.camera.worker.output_lines import CameraOutputs
 from deglare.camera.worker.session import Session
 from deglare.camera.worker.setup import set_up
 from deglare.camera.worker.shutter import Shutter

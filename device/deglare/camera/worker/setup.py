@@ -5,7 +5,7 @@ import re
 from deglare.camera.ipc import CameraFault, Setup
 from deglare.camera.ring import MAX_FRAME_BYTES
 from deglare.camera.worker.nodes import Nodes
-from deglare.camera.worker.outputs import CameraOutputs
+from deglare.camera.worker.output_lines import CameraOutputs
 from deglare.config.camera import CameraConfig
 from deglare.sensor import Sensor
 
