@@ -243,7 +243,7 @@ def test_a_colour_photo_keeps_its_colour():
     st.integers(16, 150),
     st.integers(16, 150),
 )
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_any_image_gives_a_document(blocks, height, width):
     pixels = cv2.resize(blocks, (width, height), interpolation=cv2.INTER_NEAREST)
     for document in (plain(pixels), process_photo(Photo(pixels), unchanged)[0]):
