@@ -11,6 +11,12 @@ SONY_LAYOUT = (90, 45, 135, 0)
 """Polarizer angles of a 2×2 cell in reading order, in degrees."""
 
 
+def checked_layout(layout: tuple[int, ...]) -> tuple[int, ...]:
+    if sorted(layout) != sorted(SONY_LAYOUT):
+        raise ValueError("must hold 0, 45, 90 and 135 once each")
+    return layout
+
+
 @dataclass(frozen=True)
 class Sensor:
     kind: Literal["polarized", "mono"] = "polarized"

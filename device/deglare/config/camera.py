@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from deglare.config.toml_file import Section
-from deglare.sensor import SONY_LAYOUT
+from deglare.sensor import SONY_LAYOUT, checked_layout
 
 
 class CameraConfig(Section):
@@ -62,12 +62,7 @@ class CameraConfig(Section):
         True, description="Read each frame's true exposure from its chunk data, where the camera has that."
     )
 
-    @field_validator("layout")
-    @classmethod
-    def _has_each_angle(cls, layout: tuple[int, ...]) -> tuple[int, ...]:
-        if sorted(layout) != sorted(SONY_LAYOUT):
-            raise ValueError("must hold 0, 45, 90 and 135, each once")
-        return layout
+    _has_each_angle = field_validator("layout")(checked_layout)
 
     @field_validator("roi")
     @classmethod

@@ -17,7 +17,7 @@ from deglare.files.images import MAX_PIXELS, bits_to_top, open_image, sustained_
 from deglare.formats import explain, refuse_newer
 from deglare.frames import Frame, FrameSequence, Raw
 from deglare.parallel import in_parallel
-from deglare.sensor import SONY_LAYOUT, Sensor
+from deglare.sensor import SONY_LAYOUT, Sensor, checked_layout
 
 MANIFEST = "capture.json"
 FORMAT = 1
@@ -43,12 +43,7 @@ class _SensorEntry(_Entry):
     bits: Annotated[int, Field(ge=8, le=16)] | None = None
     black_level: float = Field(0.0, ge=0)
 
-    @field_validator("layout")
-    @classmethod
-    def _has_every_angle(cls, layout: tuple[int, ...]) -> tuple[int, ...]:
-        if sorted(layout) != sorted(SONY_LAYOUT):
-            raise ValueError("must hold 0, 45, 90 and 135 once each")
-        return layout
+    _has_each_angle = field_validator("layout")(checked_layout)
 
 
 class Manifest(_Entry):

@@ -60,7 +60,6 @@ TEST_FONTS = {
 }
 """No training sees these."""
 SCRIPTS = tuple(TRAINING_FONTS)
-RIGHT_TO_LEFT = ("arabic", "hebrew")
 _UNSPACED = ("thai", "chinese", "japanese")
 _COMMON_CHARACTERS = {"chinese": ("gb2312", 0xD6), "japanese": ("euc_jp", 0xCE), "korean": ("euc_kr", 0xC8)}
 """Each of these encodings lists its everyday characters from row 0xB0 to the given one."""
