@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, leaky_relu
 
 
 def colour(result: Tensor, target: Tensor) -> Tensor:
@@ -14,12 +14,15 @@ def texture(result: Tensor, target: Tensor) -> Tensor:
     return (error.diff(dim=3).abs().mean() + error.diff(dim=2).abs().mean()) / 255
 
 
-def log_error(result: Tensor, target: Tensor, floor: float) -> Tensor:
+def log_error(result: Tensor, target: Tensor, floor: float, too_dark: float = 1) -> Tensor:
     """Each image's PSNR, negated, so that harm to a clean page counts as much as glare left on a bad one.
 
-    An error well under `floor` grey levels is good enough, and stops counting.
+    An error well under `floor` grey levels is good enough, and stops counting. A pixel that is too dark
+    counts `too_dark` times as much as one that is too light, because a dark blotch can pass for print.
     """
-    return ((result - target).square().mean((1, 2, 3)) / floor**2).log1p().mean()
+    error = result - target
+    weighted = leaky_relu(error, too_dark)
+    return ((error * weighted).mean((1, 2, 3)) / floor**2).log1p().mean()
 
 
 def relativistic(wanted_real: Tensor, wanted_fake: Tensor) -> Tensor:

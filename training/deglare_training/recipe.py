@@ -47,6 +47,8 @@ class Losses(Section):
     adversarial: NonNegativeFloat = 0
     log_error: NonNegativeFloat = 0
     log_error_floor: PositiveFloat = 2
+    too_dark: PositiveFloat = 1
+    """In `log_error`, how much a pixel that is too dark counts beside one that is too light."""
 
     @model_validator(mode="after")
     def _has_one(self) -> "Losses":

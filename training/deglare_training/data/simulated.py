@@ -46,6 +46,8 @@ _TROUBLE_SHARES = {
     "uneven_polarizers": 0.3,
 }
 """How often the mosaic model meets each trouble that shows in one frame."""
+_BONDED_SHARE = 0.4
+"""A laminate has no air beneath it, so its lower surface mirrors little and its glare stays polarized."""
 _PAIRS_PER_PAGE = 4
 _PAGES_IN_USE = 24
 
@@ -171,6 +173,9 @@ class SimulatedPairs:
         if self.pictures and rng.random() < 0.8:
             scene = replace(scene, film=replace(scene.film, gloss=scene.film.gloss * 0))
         if self.kind == "mosaic":
+            if rng.random() < _BONDED_SHARE:
+                underside = scene.film.underside * rng.uniform(0, 0.5)
+                scene = replace(scene, film=replace(scene.film, underside=underside))
             scene = troubled(scene, [name for name, share in _TROUBLE_SHARES.items() if rng.random() < share])
         diffuse, noise = scene.diffuse(), log_uniform(rng, 0.5, 2)
         if rng.random() < 0.3:  # shadows, and the sheen of paper that is not flat

@@ -68,7 +68,7 @@ def raised_to(image: Tensor, floor: Tensor) -> Tensor:
     """`image` is bytes or floats, and `floor` has a float for each of its blocks."""
     across = floor.shape[3]
     if image.is_floating_point():
-        raised = torch.maximum(image.reshape(-1, BLOCK, across, BLOCK), floor.reshape(-1, 1, across, 1))
+        raised = image.reshape(-1, BLOCK, across, BLOCK).clamp(min=floor.reshape(-1, 1, across, 1))
     else:  # a CPU is quick only at whole rows
         rows = to_bytes(functional.interpolate(floor, scale_factor=(1.0, float(BLOCK))))
         raised = torch.maximum(image.reshape(-1, BLOCK, BLOCK * across), rows.reshape(-1, 1, BLOCK * across))

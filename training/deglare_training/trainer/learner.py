@@ -51,7 +51,7 @@ class Learner:
         if weights.texture:
             terms["texture"] = losses.texture(result, target)
         if weights.log_error:
-            terms["log_error"] = losses.log_error(result, target, weights.log_error_floor)
+            terms["log_error"] = losses.log_error(result, target, weights.log_error_floor, weights.too_dark)
         if weights.adversarial:
             terms["adversarial"] = losses.relativistic(*self._judge(torch.cat([result, target])).chunk(2))
         total = torch.stack([getattr(weights, name) * term for name, term in terms.items()]).sum()

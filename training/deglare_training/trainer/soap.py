@@ -12,6 +12,8 @@ from torch import Tensor
 
 _BETA_MEAN, _BETA_SQUARE = 0.95, 0.99
 _REFRESH_EVERY = 10
+_SETTLED_AFTER, _SETTLED_PACE = 200, 4
+"""After so many steps the eigenbasis moves slowly, and is followed this many times less often."""
 
 
 def _sandwich(matrix: Tensor, left: Tensor, right: Tensor) -> Tensor:
@@ -40,14 +42,17 @@ class Soap(torch.optim.Optimizer):
                 state[f"{side}_moment"] = state[side] * 0
         state["step"] += 1
         step, left, right = int(state["step"]), state["left"], state["right"]
-        state["left_moment"].lerp_(gradient @ gradient.T, 1 - _BETA_SQUARE)
-        state["right_moment"].lerp_(gradient.T @ gradient, 1 - _BETA_SQUARE)
+        pace = 1 if step <= _SETTLED_AFTER else _SETTLED_PACE
+        if step % pace == 0:
+            state["left_moment"].addmm_(gradient, gradient.T, beta=_BETA_SQUARE, alpha=1 - _BETA_SQUARE)
+            state["right_moment"].addmm_(gradient.T, gradient, beta=_BETA_SQUARE, alpha=1 - _BETA_SQUARE)
         state["mean"].lerp_(gradient, 1 - _BETA_MEAN)
         state["square"].lerp_(_sandwich(gradient, left.T, right).square(), 1 - _BETA_SQUARE)
-        spread = (state["square"] / (1 - _BETA_SQUARE**step)).sqrt() + 1e-10
-        turned = _sandwich(state["mean"], left.T, right) / (1 - _BETA_MEAN**step) / spread
-        direction = _sandwich(turned.clamp(-3, 3), left, right.T)
-        if step % _REFRESH_EVERY == 0:
+        unbiased = (1 - _BETA_SQUARE**step) ** 0.5 / (1 - _BETA_MEAN**step)
+        spread = state["square"].sqrt().add_(1e-10)
+        turned = _sandwich(state["mean"], left.T, right).div_(spread).mul_(unbiased)
+        direction = _sandwich(turned.clamp_(-3, 3), left, right.T)
+        if step % (_REFRESH_EVERY * pace) == 0:
             for axis, side in enumerate(("left", "right")):
                 # One step of power iteration, strongest direction first; Adam's squares follow their columns.
                 pushed = state[f"{side}_moment"] @ state[side]
