@@ -11,7 +11,14 @@ import numpy as np
 from deglare.imaging.exposures import BLOCK, Exposure, Exposures
 from deglare.imaging.mix import Blend, Mix
 from deglare.imaging.resample import enlarge
-from deglare.imaging.shade import FLAT_PAGE_GLARE, NEIGHBOURS, own_light, possible_glare
+from deglare.imaging.shade import (
+    FLAT_PAGE_GLARE,
+    LIKELY_GLARE,
+    NEIGHBOURS,
+    lit_beside_shadows,
+    own_light,
+    possible_glare,
+)
 from deglare.imaging.shading import Shading
 from deglare.parallel import in_parallel
 
@@ -85,16 +92,20 @@ class _Strip:
                 means, [cv2.GaussianBlur(e.polarized[rows], (3, 3), 0) for e in sources]
             )
         boldness = 1 + (FLAT_PAGE_GLARE - 1) * shading.flatness
-        lows, highs = [], []
+        lows, highs, doubts = [], [], []
         for e, glare in zip(sources, glares, strict=True):
-            slack = np.sqrt(np.abs(self._noise[e])) * (_NOISE_SIGMAS / BLOCK)
+            slack = np.sqrt(np.abs(self._noise[e])) * (_NOISE_SIGMAS / BLOCK) / shares[e]
+            doubts.append((self._seen[e] - slack, glare / shares[e]))
             clipped = e.clipped[rows] * np.float32(1e3)
-            lows.append(np.maximum(self._seen[e] - (glare * boldness + slack) / shares[e] - clipped, _TINY))
-            highs.append(np.maximum(self._seen[e] + slack / shares[e], _TINY))
+            lows.append(np.maximum(doubts[-1][0] - doubts[-1][1] * boldness - clipped, _TINY))
+            highs.append(np.maximum(self._seen[e] + slack, _TINY))
+        if (lit := lit_beside_shadows(lows, highs, shading.level)) is not None:
+            likely = (np.minimum(seen - LIKELY_GLARE * glare, lit) for seen, glare in doubts)
+            lows = list(map(np.maximum, lows, likely))
         total = reduce(np.add, (shares[e] for e in sources))
         # An error in the room's strength counts many times over in one bank's frame, but not in their sum.
         doubtful = np.minimum(dark.mean[rows] / reduce(np.minimum, highs), 1) if dark else 0.0
-        pages, self._page = own_light(lows, highs, [shares[e] / total for e in sources], doubtful)
+        pages, self._page = own_light(lows, highs, [shares[e] / total for e in sources], doubtful, lit)
         self._pages = dict.fromkeys(shares, self._page) | dict(zip(sources, pages, strict=True))
 
     def weigh(self, room_share: np.ndarray, like: Exposure | None, scale: float) -> Mix:

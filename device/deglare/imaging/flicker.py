@@ -30,6 +30,9 @@ _DOUBT = 1.0
 _CAUTION = 0.4
 """To subtract too much would draw a mark, so each strength is lowered by this share of its error."""
 _MOST_CAUTION = 0.3
+_LED_GLARE = 0.6
+"""The share of its error by which the reference frame's strength reads high: film that mirrors the room
+often mirrors a bank too."""
 
 
 def room_strengths(exposures: Exposures, reflection: Floats, share: Floats) -> list[float]:
@@ -43,10 +46,10 @@ def room_strengths(exposures: Exposures, reflection: Floats, share: Floats) -> l
     if light and abs(light.room_strength - 1) + abs(light.dimming - 1) < _STEADY / 2:
         return [1.0] * len(lit)  # Under a flickering lamp the frames add up so well only by rare chance.
     found, errors = np.transpose(_measure(lit, dark, reflection, share))
-    if (np.abs(found - 1) < errors + _STEADY).all() and not (
-        light and abs(light.room_strength - 1) > 5 * _STEADY
-    ):
+    adds_up = abs(light.room_strength - 1) <= 5 * _STEADY if light else errors.max() < _MOST_CAUTION
+    if adds_up and (np.abs(found - 1) < errors + _STEADY).all():
         return [1.0] * len(lit)
+    found[0] -= _LED_GLARE * min(errors[0], 1)
     # A frame that shows little is taken to be like the others.
     usual = np.average([1, *found], weights=1 / (np.square([0, *errors]) + _UNKNOWN**2))
     variances = 1 / (1 / errors**2 + 1 / (usual * _UNKNOWN) ** 2)

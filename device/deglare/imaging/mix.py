@@ -14,6 +14,8 @@ _MOSTLY = 0.9
 _UNSEEN = 1e6
 _NOISE = 6.0
 """Pixels within about so many grey levels of the darkest count as much as it does."""
+_ROOM_DOUBT = 0.25
+"""This share of the room's light may have been subtracted wrongly, and does not make a pixel the darkest."""
 
 
 @dataclass(frozen=True)
@@ -65,16 +67,19 @@ class Mix:
         self, places: tuple[np.ndarray, ...], own: tuple[np.ndarray, ...], result: Blend
     ) -> None:
         """Blocks in which every frame may have glare or clipping are mixed pixel by pixel, darkest first."""
-        subtracted, values = self._subtracted[own][:, None, None], []
+        subtracted, values, ranks = self._subtracted[own][:, None, None], [], []
         for exposure, gain in self._gains.items():
             pixels = light = _by_block(exposure.levels)[places]
             if self._dark:
                 light = (
                     pixels - _by_block(self._dark.levels)[places] * subtracted * self._dark_parts[exposure]
                 )
-            values.append(np.where(pixels < CLIPPED, light * gain[own][:, None, None], np.float32(_UNSEEN)))
-        darkest = reduce(np.minimum, values)
-        weights = [1 / np.square(1 + np.square((value - darkest) / _NOISE)) for value in values]
+            by = gain[own][:, None, None]
+            values.append(light * by)
+            cautious = light + _ROOM_DOUBT * (pixels - light) if self._dark else light
+            ranks.append(np.where(pixels < CLIPPED, cautious * by, np.float32(_UNSEEN)))
+        darkest = reduce(np.minimum, ranks)
+        weights = [1 / np.square(1 + np.square((rank - darkest) / _NOISE)) for rank in ranks]
         seen = darkest < _UNSEEN
         mixed = seen * sum(map(np.multiply, weights, values)) / sum(weights)
         # Where the room's reflection was subtracted, the other pixels of a cell are free of glare and can

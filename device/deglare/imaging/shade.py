@@ -14,6 +14,8 @@ NEIGHBOURS = (11, 11)
 """The blocks from which one that glare hides takes its slope."""
 FLAT_PAGE_GLARE = 3.0
 """On a page that shows no shade anywhere, polarized light is taken for so many times more glare."""
+LIKELY_GLARE = 0.45
+"""The share of the possible glare that film usually gives."""
 
 _GLARE_PER_POLARIZED = 6.0
 """The most glare that one grey level of polarized light stands for. Film and scratches keep only a part."""
@@ -23,6 +25,12 @@ _POLARIZED_NOISE = 0.12
 """In grey levels."""
 _SHADOW = 0.2
 """A frame that is this share darker than the others is in shadow. Then most of them may be."""
+_CERTAIN_SHADOW = 0.5
+"""A frame is in shadow if it has less than this share of what another has without all its glare."""
+_SHADOWED_AREA = 0.05
+"""A block is beside a shadow if this share of its neighbours is in one."""
+_USUAL_PAPER = 0.8
+"""As a share of the page's lightest parts."""
 _TOWARDS_BRIGHTER = 0.55
 """Where between the two middle frames the page is taken to lie. To err on the dark side would draw marks."""
 _BRIGHTENING = 2.0
@@ -66,12 +74,31 @@ def most_even(lows: list[np.ndarray], highs: list[np.ndarray]) -> np.ndarray:
     return np.asarray(below + (above - below) * _TOWARDS_BRIGHTER)
 
 
+def lit_beside_shadows(lows: list[np.ndarray], highs: list[np.ndarray], paper: float) -> np.ndarray | None:
+    """Up to what level a frame is believed to show the page lit, though most frames are darker.
+
+    Beside a certain shadow, as between two fingers, the dark frames are more likely in it than the bright
+    ones are in glare. None if there is no such shadow.
+    """
+    certain = reduce(np.minimum, highs) < _CERTAIN_SHADOW * np.minimum(reduce(np.maximum, lows), paper)
+    broad = cv2.erode(certain.view(np.uint8), np.ones((2, 2), np.uint8))
+    if not cv2.hasNonZero(broad):
+        return None
+    near = np.minimum(cv2.boxFilter(broad, cv2.CV_32F, NEIGHBOURS) / _SHADOWED_AREA, 1)
+    return np.asarray(near * (_USUAL_PAPER * paper))
+
+
 def own_light(
-    lows: list[np.ndarray], highs: list[np.ndarray], shares: list[np.ndarray], doubtful: np.ndarray | float
+    lows: list[np.ndarray],
+    highs: list[np.ndarray],
+    shares: list[np.ndarray],
+    doubtful: np.ndarray | float,
+    lit: np.ndarray | None,
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """The page without glare under each frame's light, and under all of them.
 
     `shares` add up to 1. `doubtful` is 1 where a frame may be too dark for another reason than shade.
+    `lit` is from `lit_beside_shadows`.
     """
 
     def together(ends: list[np.ndarray]) -> np.ndarray:
@@ -84,6 +111,7 @@ def own_light(
     most = even + _BRIGHTENING * (even - darkest)
     shadow = cv2.blur(1 - darkest / even, (5, 5)) / _SHADOW - 1
     most += np.clip(shadow, 0, 1) * 255
+    most = most if lit is None else np.maximum(most, lit)
     tops = highs
     lows, highs = ([np.minimum(end, most) for end in ends] for ends in (lows, highs))
     pages = [np.minimum(np.maximum(even, low), high) for low, high in zip(lows, highs, strict=True)]
