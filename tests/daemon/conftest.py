@@ -23,6 +23,7 @@ class Gpu:
     """Two frames deep. `building` and `computing` block it while they are clear."""
 
     name, depth, model, most_pixels = "double", 2, "first", 2**30
+    is_thread_safe = False
 
     def __init__(self):
         self.building, self.computing = threading.Event(), threading.Event()

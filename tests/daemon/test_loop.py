@@ -8,7 +8,9 @@ import pytest
 
 from deglare.daemon import capture_worker, encoder, thermometer
 from deglare.daemon.live import Pace
+from deglare.delivery import sender
 from deglare.errors import ConfigError, ModelError
+from deglare.frames import Frame, FrameSequence
 from tests.support.kiosk import glossy_page
 from tests.support.mosquitto import wait_for
 
@@ -46,6 +48,52 @@ def test_the_back_end_and_the_encoder_overlap(running, gpu, listener, monkeypatc
         assert gpu.deepest == 2
         assert listener.command("capture")["ok"]
         wait_for(lambda: listener.payloads("frame"))
+
+
+def frames_go_on(listener):
+    before = len(listener.payloads("frame"))
+    wait_for(lambda: len(listener.payloads("frame")) > before + 3, "more live frames")
+
+
+def test_live_frames_go_on_while_a_cpu_cleans_a_capture(running, gpu, listener, monkeypatch):
+    cleaning, may_finish = threading.Event(), threading.Event()
+    gpu.is_thread_safe = True
+    monkeypatch.setattr(
+        capture_worker, "clean_exactly", lambda _, image: (cleaning.set(), may_finish.wait(30), image)[-1]
+    )
+    with running(automatic=True):
+        try:
+            assert cleaning.wait(30)
+            frames_go_on(listener)
+            assert not listener.payloads("capture/result")
+        finally:
+            may_finish.set()
+        listener.wait_json("capture/result", sequence=1)
+
+
+def test_live_frames_go_on_while_a_capture_is_fitted_to_the_broker(running, listener, monkeypatch):
+    fitting, may_finish, fit = threading.Event(), threading.Event(), sender.fit
+    monkeypatch.setattr(sender, "PACKET_OVERHEAD", 995_000)
+    monkeypatch.setattr(sender, "fit", lambda *given: (fitting.set(), may_finish.wait(30), fit(*given))[-1])
+    with running(automatic=True):
+        try:
+            assert fitting.wait(30)
+            frames_go_on(listener)
+            assert not listener.payloads("capture/result")
+        finally:
+            may_finish.set()
+        listener.wait_json("capture/result", sequence=1)
+
+
+def test_a_sequence_gives_a_live_frame_too(running, platen, listener, monkeypatch):
+    def sequence():
+        return FrameSequence((Frame(platen.pixels, None, 4000, 0, 987_654, time.monotonic()),))
+
+    monkeypatch.setattr(platen, "sequence", sequence)
+    with running():
+        wait_for(lambda: listener.payloads("frame"))
+        assert listener.command("capture")["ok"]
+        wait_for(lambda: any(b"987654" in jpeg[:200] for jpeg in listener.payloads("frame")))
 
 
 def test_a_new_model_is_taken_up_and_a_bad_one_is_not(running, gpu, listener):

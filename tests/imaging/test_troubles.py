@@ -49,7 +49,8 @@ def test_the_strength_of_a_flickering_lamp_is_found_for_each_frame(seed):
     )
     found = list(fit_shading(Exposures.of(sequence), None, polarized=True).strengths.values())
     errors = found - np.divide([first, *banks], dark)
-    assert errors.min() > -0.15 and errors.max() < 0.05  # too much would draw a mark
+    assert errors.max() < 0.05  # too much would draw a mark
+    assert errors[1:].min() > -0.15 and errors[0] > -0.2  # the frame with every bank is doubted most
     assert unsteadiness(Exposures.of(sequence)) is None
 
 

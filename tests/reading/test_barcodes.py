@@ -8,6 +8,7 @@ import zxingcpp
 from deglare.config.document import DocumentConfig
 from deglare.document.barcodes import read_barcodes
 from deglare.document.pipeline import process
+from deglare.document.reading import in_ocr_image
 from deglare_training.sim.pages import PAGE_KINDS
 from tests.document.scenes import HALF, scene, shipped_network
 
@@ -47,7 +48,10 @@ def test_bytes_that_are_not_text_survive(letter):
 
 def test_codes_come_in_reading_order_and_text_has_none(letter):
     page = with_code(with_code(letter, "second", "QRCode", top=900)[0], "first", "Aztec", left=700)[0]
-    assert [code.text for code in read_barcodes(page)] == ["first", "second"]
+    codes = in_ocr_image(read_barcodes(page), page.shape, turns=0, scale=1)
+    assert [code.text for code in codes] == ["first", "second"]
+    upside_down = in_ocr_image(read_barcodes(page), page.shape, turns=2, scale=1)
+    assert [code.text for code in upside_down] == ["second", "first"]
     assert read_barcodes(letter, everywhere=True) == []
 
 

@@ -1,6 +1,6 @@
 """Processing sequences on a thread of its own, so that the loop goes on watching the platen.
 
-The back end belongs to the loop's thread, since CUDA does. The worker hands it the one image to clean.
+A GPU's back end belongs to the loop's thread, since CUDA does. The worker hands it the one image to clean.
 """
 
 import logging
@@ -41,6 +41,7 @@ class CaptureWorker:
         self._cleaned: queue.SimpleQueue[Grey | None] = queue.SimpleQueue()
         self._submitted = self._handled = 0
         self._began: float | None = None
+        self._own_backend: Backend | None = None
 
     @property
     def is_busy(self) -> bool:
@@ -50,7 +51,9 @@ class CaptureWorker:
     def needs_back_end(self) -> bool:
         return not self._to_clean.empty()
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: Job, backend: Backend) -> None:
+        """The back end must stay open while the worker is busy."""
+        job.model, self._own_backend = backend.model, backend if backend.is_thread_safe else None
         self._submitted += 1
         self._jobs.put(job)
 
@@ -119,6 +122,8 @@ class CaptureWorker:
             job.documents = [_with_motion(each) for each in documents] if job.interrupted else documents
 
     def _clean(self, image: Grey) -> Grey:
+        if self._own_backend:
+            return clean_exactly(self._own_backend, image)
         self._to_clean.put(image)
         if (cleaned := self._cleaned.get()) is None:
             raise _Stopped

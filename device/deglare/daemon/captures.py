@@ -43,6 +43,7 @@ class Captures:
     ) -> None:
         self._config, self._camera, self._model, self._worker = config, camera, model, worker
         self._transactions, self._queue, self._faults, self._reporter = transactions, queue, faults, reporter
+        self._meanwhile = meanwhile
         self._new_detector = partial(PlacementDetector, config, run=meanwhile.run)
         self._detector = self._new_detector(camera.calibration)
         self._placement_id: str | None = None
@@ -156,7 +157,7 @@ class Captures:
     def _expose(self, job: Job) -> FrameSequence | None:
         self._reporter.note(state="capturing")
         try:
-            return self._camera.sequence()
+            sequence = self._camera.sequence()
         except CameraError as error:
             if job.answer and not job.documents:  # the camera reports its own faults
                 job.refuse("camera", str(error))
@@ -168,6 +169,8 @@ class Captures:
                 job.interrupted = False  # its live frame is judged as it is
                 self._give_up(job)
             return None
+        self._meanwhile.show(sequence)
+        return sequence
 
     def _identify(self, job: Job, survey: Survey) -> str | None:
         placement = self._detector.identify(survey, carefully=job.only_if_new)
@@ -199,6 +202,5 @@ class Captures:
             self._submit(job)
 
     def _submit(self, job: Job) -> None:
-        job.model = self._model.backend.model
         self._working.append(job)
-        self._worker.submit(job)
+        self._worker.submit(job, self._model.backend)

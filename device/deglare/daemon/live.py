@@ -12,7 +12,7 @@ from deglare.sensor import Sensor
 
 SPARING_FRAMES = 5
 """While a capture is processed, a live frame is begun only this many of its own durations after the last."""
-LONGEST_SPARING_S = 0.2
+LONGEST_SPARING_S = 0.13
 
 
 class Pace:
@@ -38,6 +38,8 @@ class LiveStream:
         self.in_flight: deque[tuple[Frame, Grey, float]] = deque()
         self._submitted_at = self._usual_s = 0.0
         self._sparing = False
+        self.exposed_at = 0.0
+        """Of the last frame that was submitted."""
 
     def submit(self, frame: Frame, sensor: Sensor, calibration: Calibration | None, sparingly: bool) -> None:
         """A frame that would not be published is not cleaned either. `sparingly` gives way to a capture."""
@@ -48,7 +50,7 @@ class LiveStream:
             self.drain()
             return
         raw = to_grey(frame.pixels, sensor, calibration)
-        self._submitted_at = time.monotonic()
+        self._submitted_at, self.exposed_at = time.monotonic(), frame.exposed_at
         self.in_flight.append((frame, raw, self._submitted_at))
         self._model.backend.submit(raw)
         if len(self.in_flight) >= self._model.backend.depth:

@@ -1,4 +1,4 @@
-"""The daemon's loop. Its thread alone uses the camera and the back end."""
+"""The daemon's loop. Its thread alone uses the camera, and the GPU."""
 
 import threading
 from dataclasses import dataclass, field

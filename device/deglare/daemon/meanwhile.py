@@ -8,6 +8,7 @@ from deglare.camera.protocol import Camera
 from deglare.daemon.capture_worker import CaptureWorker
 from deglare.daemon.live import LiveStream
 from deglare.daemon.model_loader import ModelLoader
+from deglare.frames import FrameSequence
 
 T = TypeVar("T")
 
@@ -24,10 +25,15 @@ class Meanwhile:
         answer = self._thread.submit(work)
         while not wait([answer], _POLL_S).done:
             if (frame := self._camera.latest(0)) and (sensor := self._camera.sensor):
-                self._live.submit(frame, sensor, self._camera.calibration, sparingly=True)
+                self._live.submit(frame, sensor, self._camera.calibration, sparingly=self._worker.is_busy)
             self._live.drain()
             self._worker.serve(self._model.backend)
         return answer.result()
+
+    def show(self, sequence: FrameSequence) -> None:
+        """Its frame with every bank lit is a live frame too, and the camera is slow to give the next."""
+        if sequence.reference.exposed_at > self._live.exposed_at:
+            self._live.submit(sequence.reference, sequence.sensor, self._camera.calibration, sparingly=False)
 
     def close(self) -> None:
         self._thread.shutdown(wait=False)

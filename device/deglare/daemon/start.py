@@ -19,6 +19,7 @@ from deglare.daemon.encoder import Encoder
 from deglare.daemon.faults import Faults
 from deglare.daemon.filing import Store
 from deglare.daemon.handlers import camera_handlers
+from deglare.daemon.heap import keep_freed_memory
 from deglare.daemon.live import LiveStream
 from deglare.daemon.loop import Daemon
 from deglare.daemon.meanwhile import Meanwhile
@@ -48,6 +49,7 @@ def run_daemon(config: Config, replay: Path | None, stop: threading.Event) -> No
     """Until `stop` is set. A missing camera or broker is waited for; any other failure is raised."""
     # OpenCV's workers spin while they wait, which starves the encoder unless it is left a core.
     cv2.setNumThreads(max(1, cv2.getNumberOfCPUs() - 1))
+    keep_freed_memory()
     queue = SendQueue()
     faults = Faults(queue.event)
     with ExitStack() as stack:

@@ -147,7 +147,7 @@ class Publisher:
             failed = not sock or client.loop(0) or not client.socket()
         except (ValueError, KeyError) as error:  # paho's way with a packet that it cannot parse
             raise BrokerError(f"the broker at {self._config.broker} sent an invalid packet") from error
-        busy = bool(not wait_s or self._round or self._awaited or self._commands)
+        busy = bool(not wait_s or self._round or self._awaited or self._commands or self._sender.is_fitting)
         self._handle_acks()
         while self._commands:
             message = self._commands.popleft()

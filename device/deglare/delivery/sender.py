@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 import cv2
@@ -51,7 +52,7 @@ class _Transfer:
     worker: str | None
     is_first: bool
     began_at: float
-    messages: deque[tuple[str, bytes]]
+    messages: Future[deque[tuple[str, bytes]]]
     awaits_broker: bool = False
     heard: bool = False
 
@@ -63,6 +64,7 @@ class CaptureSender:
         self._outbox, self._queue = outbox, queue
         self._transfer: _Transfer | None = None
         self._interrupted: deque[str] = deque(maxlen=outbox.config.max_captures)
+        self._fitter = ThreadPoolExecutor(1, "fitting")
         self._backlog: set[str] = set()
         self._backlog_waits_until = 0.0
         self.rests_until = 0.0
@@ -70,7 +72,12 @@ class CaptureSender:
 
     @property
     def sends_new_capture(self) -> bool:
-        return bool(self._transfer and self._transfer.is_first)
+        return bool(self._transfer and self._transfer.is_first and not self.is_fitting)
+
+    @property
+    def is_fitting(self) -> bool:
+        """An image is being made small enough for the broker. The queue is woken when it is."""
+        return bool(self._transfer and not self._transfer.messages.done())
 
     def reconnected(self, outage_s: float | None) -> None:
         """Start again with whatever no broker has taken; this one may allow what the last denied."""
@@ -85,10 +92,10 @@ class CaptureSender:
 
     def next_message(self, max_packet_bytes: int) -> Outgoing | None:
         transfer = self._transfer = self._transfer or self._begin(max_packet_bytes - PACKET_OVERHEAD)
-        if not transfer or transfer.awaits_broker:
+        if not transfer or transfer.awaits_broker or self.is_fitting:
             return None
         transfer.awaits_broker = True
-        name, payload = transfer.messages.popleft()
+        name, payload = transfer.messages.result().popleft()
         entry = transfer.held.entry
         left_s = math.ceil(self._outbox.config.lifetime_s(bool(entry.owed)) - entry.age_s)
         return Outgoing(
@@ -111,8 +118,18 @@ class CaptureSender:
         due.sort(key=lambda each: (self._interrupted.count(each[0].result.id), not each[2], not each[1]))
         for held, worker, is_first in due:
             if (image := self._outbox.read_image(held)) is not None:
-                return _Transfer(held, worker, is_first, now, deque(fit(image, held.result, max_bytes)))
+                return _Transfer(held, worker, is_first, now, self._fitted(image, held.result, max_bytes))
         return None
+
+    def _fitted(self, image: bytes, result: CaptureResult, limit: int) -> Future[deque[tuple[str, bytes]]]:
+        """Recompressing takes as long as several frames, which must go on being published meanwhile."""
+        if len(image) > limit:
+            messages = self._fitter.submit(lambda: deque(fit(image, result, limit)))
+            messages.add_done_callback(lambda _: self._queue.wake())
+        else:
+            messages = Future()
+            messages.set_result(deque(fit(image, result, limit)))
+        return messages
 
     def _publishable_at(self, held: Held) -> float:
         if held.progress != "new":
@@ -124,7 +141,7 @@ class CaptureSender:
             return
         transfer.awaits_broker = False
         transfer.heard |= outcome == "taken"
-        if transfer.messages and outcome != "denied":
+        if transfer.messages.result() and outcome != "denied":
             return
         held, now, self._transfer = transfer.held, time.monotonic(), None
         with self._outbox.lock:

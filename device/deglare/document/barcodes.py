@@ -22,7 +22,7 @@ _QUIET_ZONE = np.ones((17, 17), np.uint8)
 
 
 def read_barcodes(page: Grey, everywhere: bool = False) -> list[Barcode]:
-    """In reading order, from an evenly lit page. Unless `everywhere`, only its dense parts are searched."""
+    """From an evenly lit page. Unless `everywhere`, only its dense parts are searched."""
     boxes = [(0, 0, *page.shape[::-1])] if everywhere or page.size <= _SMALL_PAGE else _dense_boxes(page)
     found = []
     for left, top, width, height in boxes:
@@ -40,7 +40,7 @@ def read_barcodes(page: Grey, everywhere: bool = False) -> list[Barcode]:
                     corners=corners,
                 )
             )
-    return sorted(found, key=lambda code: min(code.corners, key=sum)[::-1])
+    return found
 
 
 def _dense_boxes(page: Grey) -> list[tuple[int, ...]]:

@@ -9,12 +9,13 @@ import numpy as np
 from deglare.calibration import Lens
 from deglare.config.document import DocumentConfig
 from deglare.document import verdict
+from deglare.document.barcodes import read_barcodes
 from deglare.document.findings import Findings
 from deglare.document.geometry import Crop, distort
 from deglare.document.items import Item
 from deglare.document.layout import MAPS, Layout
 from deglare.document.lighting import flatten, measure_light
-from deglare.document.reading import read_page
+from deglare.document.reading import find_zone, in_ocr_image, zone_fault
 from deglare.document.result import Document
 from deglare.document.sharpening import sharpen
 from deglare.document.upright import quarter_turns
@@ -51,17 +52,19 @@ def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfi
     light = measure_light(page, layout)
     page = flatten(page, light)
 
-    # A screen's light is polarized, so the sensor resolves it by cells, not by pixels.
-    judged = min(verdict.JUDGED_DPI / likely_dpi, 1) / (2 if frame.screen else 1)
-    with ThreadPoolExecutor(1) as beside:
-        way_up = (
-            beside.submit(quarter_turns, page, layout.print, frame.photo, config.upright_model)
-            if config.upright
-            else None
-        )
+    scale = float(np.clip(OCR_DPI / likely_dpi, 1, _MOST_ENLARGED))
+    with ThreadPoolExecutor(2) as beside:
+        codes = beside.submit(read_barcodes, page, everywhere=frame.photo) if config.barcodes else None
+        turns = quarter_turns(page, layout.print, frame.photo, config.upright_model) if config.upright else 0
+        upright, blind = _turned(page, turns), None if blind is None else _turned(blind, turns)
+        zone = beside.submit(find_zone, upright, blind, config) if config.mrz else None
+        # A screen's light is polarized, so the sensor resolves it by cells, not by pixels.
+        judged = min(verdict.JUDGED_DPI / likely_dpi, 1) / (2 if frame.screen else 1)
         sharpness = verdict.sharpness(page, layout.print, 1 if judged > 0.9 else judged)
         blank = verdict.is_blank(page, layout)
-    turns = way_up.result() if way_up else 0
+        image = sharpen(upright, blind, frame.photo)
+        if scale > 1:
+            image = np.asarray(cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC))
 
     # People frame photos and scans tightly, and a dark card may not stand out from the platen.
     edges_should_show = not frame.photo and light.bare_paper
@@ -72,34 +75,26 @@ def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfi
         "too_dark": light.usual < verdict.TOO_DARK,
         "cut_off": item.beyond_frame and (edges_should_show or verdict.print_at_rim(findings.layout, item)),
     }
-
-    page, blind = _turned(page, turns), None if blind is None else _turned(blind, turns)
-    scale = float(np.clip(OCR_DPI / likely_dpi, 1, _MOST_ENLARGED))
-    with ThreadPoolExecutor(1) as beside:
-        pending = beside.submit(read_page, page, blind, scale, frame.photo, config)
-        page = sharpen(page, blind, frame.photo)
-        if scale > 1:
-            page = np.asarray(cv2.resize(page, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC))
-    reading = pending.result()
-    if reading.fault and not any(faults.values()):
-        faults[reading.fault] = True
+    found = zone.result() if zone else None
+    if found and (fault := zone_fault(found)) and not any(faults.values()):
+        faults[fault] = True
     top_left, top_right, bottom_right, bottom_left = (
         (round(float(x), 1), round(float(y), 1))
         for x, y in distort(np.roll(item.corners, turns, 0), frame.lens)
     )
     return Document(
         frame.pixels,
-        page,
+        image,
         corners=(top_left, top_right, bottom_right, bottom_left),
         dpi=round(frame.dpi * scale, 1) if frame.dpi else None,
-        reasons=tuple(reason for reason, found in faults.items() if found),
-        unrecovered=() if blind is None else verdict.unrecovered_boxes(blind, page.shape),
+        reasons=tuple(reason for reason, holds in faults.items() if holds),
+        unrecovered=() if blind is None else verdict.unrecovered_boxes(blind, image.shape),
         whole_frame=item.whole_frame,
         screen=frame.screen,
         blank=blank and not any(faults.values()),
         linear=not frame.photo,
-        barcodes=reading.barcodes,
-        mrz=reading.mrz,
+        barcodes=in_ocr_image(codes.result(), page.shape, turns, scale) if codes else (),
+        mrz=found.zone if found else None,
     )
 
 

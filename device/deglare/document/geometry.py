@@ -8,9 +8,12 @@ import numpy as np
 
 from deglare.calibration import Lens
 from deglare.frames import Floats, Grey
+from deglare.parallel import in_parallel
 
 _MAP_STEP = 16
 """A lens bends lines so slowly that its map is computed at every so many pixels, and interpolated."""
+_BAND = 256
+"""Rows of the page that one thread warps at a time."""
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,21 @@ class Crop:
     ) -> Grey:
         """`outside` is the level of what lies beyond the frame; by default the frame's rim goes on."""
         border = (cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT), (outside or 0,)
-        if lens is not None:
-            return np.asarray(cv2.remap(frame, self._sources(lens), None, interpolation, None, *border))  # type: ignore[call-overload]
-        if self.scale == 1 and np.array_equal(self.corners, frame_corners(frame.shape)):
+        if lens is None and self.scale == 1 and np.array_equal(self.corners, frame_corners(frame.shape)):
             return frame
-        return np.asarray(cv2.warpPerspective(frame, self.transform, self.size, None, interpolation, *border))
+        page, transform = np.empty(self.size[::-1], frame.dtype), self.transform
+        sources = None if lens is None else self._sources(lens)
+
+        def warp(top: int) -> None:
+            band = page[top : top + _BAND]
+            if sources is None:
+                raised = np.array([[1, 0, 0], [0, 1, -top], [0, 0, 1]]) @ transform
+                cv2.warpPerspective(frame, raised, band.shape[::-1], band, interpolation, *border)
+            else:
+                cv2.remap(frame, sources[top : top + _BAND], None, interpolation, band, *border)  # type: ignore[call-overload]
+
+        in_parallel(warp, range(0, len(page), _BAND))
+        return page
 
     def coarse(self, values: Floats, frame_shape: tuple[int, ...], shape: tuple[int, ...]) -> Floats:
         """The page's part of a map that spans the frame, as a map of this shape that spans the page."""

@@ -1,43 +1,40 @@
 """What a page says to a machine: its barcodes and its machine-readable zone."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from deglare.config.document import DocumentConfig
-from deglare.document.barcodes import read_barcodes
 from deglare.document.mrz.zone import FoundZone, read_zone
 from deglare.document.small_models import load_model
 from deglare.frames import Grey
 from deglare.mqtt.capture_result import Reason
-from deglare.mqtt.readings import Barcode, Zone
+from deglare.mqtt.readings import Barcode
 
 
-@dataclass(frozen=True)
-class Reading:
-    barcodes: tuple[Barcode, ...] = ()
-    mrz: Zone | None = None
-    fault: Reason | None = None
-    """Why part of the zone could not be seen."""
+def in_ocr_image(
+    codes: list[Barcode], shape: tuple[int, ...], turns: int, scale: float
+) -> tuple[Barcode, ...]:
+    """In reading order, once a page of this shape has been turned clockwise and enlarged."""
+
+    def moved(x: int, y: int) -> tuple[int, int]:
+        height, width = shape
+        for _ in range(turns):
+            x, y, height, width = height - 1 - y, x, width, height
+        return round(x * scale), round(y * scale)
+
+    placed = [code.model_copy(update={"corners": [moved(*at) for at in code.corners]}) for code in codes]
+    return tuple(sorted(placed, key=lambda code: min(code.corners, key=sum)[::-1]))
 
 
-def read_page(page: Grey, blind: Grey | None, scale: float, photo: bool, config: DocumentConfig) -> Reading:
-    """`page` is evenly lit, and `scale` times smaller than the OCR image."""
-    barcodes = tuple(
-        code.model_copy(update={"corners": [(round(x * scale), round(y * scale)) for x, y in code.corners]})
-        for code in (read_barcodes(page, everywhere=photo) if config.barcodes else ())
-    )
-    if not (config.mrz and (found := _find_zone(page, blind, config))):
-        return Reading(barcodes)
-    return Reading(
-        barcodes, found.zone, "glare" if found.glare else "covered" if found.partly_hidden else None
-    )
-
-
-def _find_zone(page: Grey, blind: Grey | None, config: DocumentConfig) -> FoundZone | None:
+def find_zone(page: Grey, blind: Grey | None, config: DocumentConfig) -> FoundZone | None:
+    """`page` is evenly lit, and upright if `config` has pages turned."""
     model = load_model("mrz", config.mrz_model)
     for turns in (0,) if config.upright else (0, 1):
         turned = np.ascontiguousarray(np.rot90(page, turns))
         if found := read_zone(turned, None if blind is None else np.rot90(blind, turns), model):
             return found
     return None
+
+
+def zone_fault(found: FoundZone) -> Reason | None:
+    """Why part of the zone could not be seen."""
+    return "glare" if found.glare else "covered" if found.partly_hidden else None

@@ -13,7 +13,7 @@ PATCH = 48
 _SIDES = (1700, 1150, 780, 520, 340)
 """The size of the type is unknown, so the page is looked at with its long side at each of these."""
 _GLANCE, _STUDY = 8, 48
-"""Patches at each size, and then, if those leave doubt, at each of the two sizes that said the most."""
+"""Patches at each size, and then, while there is doubt, at each of the two sizes that said the most."""
 _BATCH = 8
 _SURE = 40.0
 _MARGIN, _CLEAR_MARGIN = 3.0, 30.0
@@ -30,8 +30,8 @@ def quarter_turns(
     scales = [side / max(page.shape) for side in _SIDES]
     votes = [_votes(print_patches(page, printed, PATCH, scale, _GLANCE), model) for scale in scales]
     totals = np.sum(votes, axis=0)
-    if np.diff(np.sort(totals))[-1] < _SURE:
-        for index in np.argsort(np.ptp(votes, axis=1))[-2:]:
+    for index in np.argsort(np.ptp(votes, axis=1))[:-3:-1]:
+        if np.diff(np.sort(totals))[-1] < _SURE:
             totals += _votes(print_patches(page, printed, PATCH, scales[index], _STUDY), model)
     best = int(totals.argmax())
     return best if totals[best] - totals[0] > (_CLEAR_MARGIN if likely_upright else _MARGIN) else 0

@@ -28,6 +28,7 @@ class NoNetwork:
     name = "none"
     model = "none"
     depth = 1
+    is_thread_safe = False
     most_pixels = sys.maxsize
 
     def __init__(self, kind: ModelKind) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 from collections import deque
 from functools import partial
 
@@ -42,29 +43,35 @@ def run_session(session: ort.InferenceSession, image: Grey, multiple: int) -> Gr
     return np.ascontiguousarray(from_tensor(result, image.shape))
 
 
+class _Waiting(threading.local):
+    def __init__(self) -> None:
+        self.frames: deque[tuple[Graph, Grey]] = deque()
+
+
 class OnnxBackend:
     """Does its work in `collect`, on the caller's thread. Making one runs each graph's self-test."""
 
     depth = 1
+    is_thread_safe = True
 
     def __init__(self, bundle: Bundle, threads: int) -> None:
         self.model, self.kind = bundle.label, bundle.manifest.kind
         self.most_pixels = bundle.manifest.most_pixels
         self._bundle, self._threads = bundle, threads
-        self._waiting: deque[tuple[Graph, Grey]] = deque()
+        self._waiting, self._opening = _Waiting(), threading.Lock()
         self._sessions: dict[Graph, tuple[tuple[int, int], ort.InferenceSession]] = {}
         self_test(partial(self._run, "cpu"), bundle, "cpu", "onnxruntime")
         self._live: Graph = "int8" if "int8" in bundle.manifest.graphs and self._int8_works() else "cpu"
         self.name = "onnxruntime-int8" if self._live == "int8" else "onnxruntime"
 
     def submit(self, image: Grey, exact: bool = False) -> None:
-        self._waiting.append(("cpu" if exact else self._live, image))
+        self._waiting.frames.append(("cpu" if exact else self._live, image))
 
     def collect(self) -> Grey:
-        return self._run(*self._waiting.popleft())
+        return self._run(*self._waiting.frames.popleft())
 
     def close(self) -> None:
-        self._waiting.clear()
+        self._waiting.frames.clear()
         self._sessions.clear()
 
     def _int8_works(self) -> bool:
@@ -85,7 +92,8 @@ class OnnxBackend:
             raise ModelError(f"onnxruntime cannot run {self.model}: {error}") from error
 
     def _session(self, which: Graph, shape: tuple[int, int]) -> ort.InferenceSession:
-        if which not in self._sessions or self._sessions[which][0] != shape:
-            self._sessions.pop(which, None)  # each holds on to its working memory
-            self._sessions[which] = shape, open_session(self._bundle.graph(which), shape, self._threads)
-        return self._sessions[which][1]
+        with self._opening:
+            if which not in self._sessions or self._sessions[which][0] != shape:
+                self._sessions.pop(which, None)  # each holds on to its working memory
+                self._sessions[which] = shape, open_session(self._bundle.graph(which), shape, self._threads)
+            return self._sessions[which][1]

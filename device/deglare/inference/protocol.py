@@ -7,7 +7,7 @@ from deglare.inference.bundle import Input
 
 
 class Backend(Protocol):
-    """Cleans 8-bit frames of any size. One thread creates, uses and closes it."""
+    """Cleans 8-bit frames of any size. One thread creates and closes it."""
 
     @property
     def name(self) -> str:
@@ -28,6 +28,10 @@ class Backend(Protocol):
     @property
     def depth(self) -> int:
         """How many frames may be submitted and not yet collected."""
+
+    @property
+    def is_thread_safe(self) -> bool:
+        """Whether other threads may use it at the same time. Each collects the frames that it submitted."""
 
     def submit(self, image: Grey, exact: bool = False) -> None:
         """`exact` asks for the most exact graph. Otherwise it is the fastest, which live frames use."""

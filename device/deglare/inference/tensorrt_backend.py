@@ -44,6 +44,7 @@ class TensorRTBackend:
     """`submit` only queues work, so one frame's copies run during the other's inference."""
 
     depth = 2
+    is_thread_safe = False
 
     def __init__(self, gpu: Gpu, bundle: Bundle, precision: Graph, engines: Path) -> None:
         self.name = f"tensorrt-{precision}"
