@@ -75,7 +75,7 @@ find_jetpack() {
     local release=0 revision=0
     [[ ! $(head -n 1 /etc/nv_tegra_release) =~ ^#\ R([0-9]+).*REVISION:\ ([0-9]+) ]] ||
         release=${BASH_REMATCH[1]} revision=${BASH_REMATCH[2]}
-    # JetPack 6.0, which is R36.3, has a TensorRT that cannot build the network.
+    # JetPack 6.0, which is R36.3, has a TensorRT that cannot build the model.
     ((release > 36 || (release == 36 && revision >= 4))) ||
         die "this Jetson has Jetson Linux R$release.$revision, and Deglare needs R36.4 (JetPack 6.1) or later: upgrade it first"
     [[ $python == /usr/bin/python3 ]] || die "leave out --python: a Jetson's TensorRT belongs to the system's Python"

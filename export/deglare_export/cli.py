@@ -14,7 +14,7 @@ def export(
         Path,
         typer.Argument(
             metavar="CHECKPOINT",
-            help="A .safetensors file from training, or the shipped `mosaic`, `grey`, `layout` or `upright`.",
+            help="A .safetensors file from training, or the name of a shipped model, such as `mosaic`.",
         ),
     ],
     out: Annotated[
@@ -27,7 +27,7 @@ def export(
 ) -> None:
     """Turn a checkpoint into a model bundle for `deglare model install`, if it passes every check.
 
-    A layout or upright checkpoint becomes an ONNX file for the `document` table of the configuration.
+    A layout, upright or mrz checkpoint becomes an ONNX file for the `document` table of the configuration.
 
     Example: deglare export runs/site/best.safetensors -o site.deglare
     """

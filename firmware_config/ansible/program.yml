@@ -31,7 +31,7 @@
 
     - name: Run install.sh, which puts the old release back unless the new one is healthy
       ansible.builtin.command:
-        argv: "{{ [work ~ '/source/install.sh', '--verify', work ~ '/healthy'] + deglare_install_options | default([]) }}"
+        argv: "{{ [work ~ '/source/install.sh'] + deglare_install_options | default([]) + ['--verify', work ~ '/healthy'] }}"
 
     - name: Record the commit
       ansible.builtin.copy: { content: "{{ commit.stdout }}", dest: /opt/deglare/current/commit, mode: "644" }

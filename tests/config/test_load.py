@@ -28,7 +28,7 @@ def load(tmp_path_factory):
 
 def test_the_generated_files_are_current():
     stale = [path.name for path, text in reference.generated(CHECKOUT).items() if path.read_text() != text]
-    assert not stale, "run `python -m deglare.reference`"
+    assert not stale, "run `python -m deglare.tools.reference`"
 
 
 def test_the_default_file_means_the_defaults_and_its_values_are_valid(load):

@@ -2,7 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.document.scenes import HALF, corner_error, kiosk, laid_on, photographed, printed
+from deglare.document.pipeline import process
+from tests.document.audit import scene_of
+from tests.document.scenes import HALF, corner_error, kiosk, laid_on, photographed, printed, shipped_network
 
 CORNERS = np.array([[170.0, 110], [1050, 140], [1025, 900], [145, 870]])
 ON_PRINT, ON_BARE_PAPER = (560, 350), (600, 770)
@@ -78,3 +80,11 @@ def test_a_white_scan_has_nothing_unrecovered():
         (document,) = photographed(scan)
         assert (document.reasons, document.unrecovered, document.blank) == ((), (), blank)
         assert np.array_equal(document.clean, scan)
+
+
+@pytest.mark.parametrize(("number", "reasons"), [(10077, ("glare",)), (10362, ("glare",)), (10001, ())])
+def test_speckle_that_every_bank_shows_is_glare(number, reasons):
+    """Tesseract loses a seventh and a fifth of the words of the first two."""
+    with shipped_network("mosaic") as network:
+        (document,) = process(scene_of(number)[0].capture(), network)
+    assert document.reasons == reasons

@@ -16,6 +16,7 @@ from deglare.imaging.shade import most_even
 from deglare.imaging.shading import fit_shading
 from deglare_training.sim.scene import random_scene
 from deglare_training.sim.troubles import TROUBLES
+from tests.document.audit import scene_of
 from tests.document.scenes import SMALL, on_page, psnr
 
 
@@ -59,6 +60,12 @@ def test_a_trembling_page_is_aligned():
     result = fused(scene)
     assert not result.moved
     assert quality(result.mosaic, scene) > 40
+
+
+@pytest.mark.parametrize("number", [10075, 10108, 10178, 10443])
+def test_trembling_dark_cards_and_frosted_pages_are_aligned_too(number):
+    scene, troubles = scene_of(number)
+    assert "tremor" in troubles and not fused(scene).moved
 
 
 def has_dark_mark(seed):

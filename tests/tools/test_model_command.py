@@ -6,8 +6,11 @@ import sys
 
 import pytest
 
+from deglare.config import Config, device
+from deglare.errors import InputError
 from deglare.inference.bundle import read_bundle
 from deglare.inference.store import KEPT, ModelStore, shipped
+from deglare.tools import installing
 from tests.inference.toy_bundles import toy_bundle, toy_file
 from tests.support.command import deglare
 
@@ -100,3 +103,10 @@ def test_only_the_latest_models_are_kept(tmp_path, store):
         store.switch_to(toy_bundle(f"model{number}"))
     assert sorted((tmp_path / "state/models").glob("*.deglare")) == sorted(store.history("mosaic")[:-1])
     assert len(store.history("mosaic")) == KEPT + 1
+
+
+def test_a_user_who_cannot_see_the_kiosks_models_is_told_to_use_sudo(tmp_path, monkeypatch):
+    monkeypatch.setattr(device, "_open_to_us", lambda folder: False)
+    monkeypatch.setattr(installing, "SYSTEM_STATE", tmp_path)
+    with pytest.raises(InputError, match="sudo"):
+        installing.show(Config())

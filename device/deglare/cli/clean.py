@@ -23,7 +23,7 @@ def clean(
     ] = None,
     model: Annotated[
         str,
-        typer.Option(metavar="BUNDLE|none", help="A model bundle; `none` is the baseline without a network."),
+        typer.Option(metavar="BUNDLE|none", help="A model bundle; `none` is the baseline without a model."),
     ] = "installed",
     bits: Annotated[
         int | None,

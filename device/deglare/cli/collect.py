@@ -41,7 +41,7 @@ def collect(
     It asks before each. A sequence in which the document moved or the light changed is rejected. The images
     are written to disk as they are: use no document that you may not keep.
 
-    Example: deglare collect -o captures/
+    Example: sudo deglare collect -o captures/
     """
     from deglare.config.load import load_config
     from deglare.control.client import request

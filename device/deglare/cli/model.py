@@ -10,7 +10,7 @@ from deglare.cli.options import ConfigFile
 
 model = typer.Typer(
     no_args_is_help=True,
-    help="Install, list and roll back a kiosk's models.\n\nExample: deglare model install site.deglare",
+    help="Install, list and roll back a kiosk's models.\n\nExample: sudo deglare model install site.deglare",
 )
 
 
@@ -40,7 +40,7 @@ def install(
 def list_(config: ConfigFile = None) -> None:
     """Show the model in use for each kind of input, and those that `rollback` would reach.
 
-    Example: deglare model list
+    Example: sudo deglare model list
     """
     from deglare.config.load import load_config
     from deglare.tools import installing

@@ -43,7 +43,7 @@ def watch(
         typer.Option("--mode", metavar="OCTAL", help="The files' permissions, such as 640. By default 600."),
     ] = None,
     frames: Annotated[bool, typer.Option("--frames", help="Take live frames instead of captures.")] = False,
-    capture: Annotated[bool, typer.Option("--capture", help="Ask for one capture now, and end.")] = False,
+    capture: Annotated[bool, typer.Option("--capture", help="Capture the platen now, and end.")] = False,
     count: Annotated[int | None, typer.Option(min=1, metavar="N", help="End after this many.")] = None,
     timeout: Annotated[
         float | None, typer.Option(min=0, metavar="SECONDS", help="End after this long without any.")

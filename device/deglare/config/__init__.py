@@ -20,15 +20,19 @@ class Config(Section):
     mqtt: MqttConfig = Field(default_factory=MqttConfig, description="The broker, and how to reach it.")
     frames: FramesConfig = Field(default_factory=FramesConfig, description="The live stream.")
     capture: CaptureConfig = Field(
-        default_factory=CaptureConfig, description="When a document is captured, and how it is judged."
+        default_factory=CaptureConfig, description="When a document is captured, and when a transaction ends."
     )
     document: DocumentConfig = Field(default_factory=DocumentConfig, description="How a frame becomes pages.")
     outbox: OutboxConfig = Field(
-        default_factory=OutboxConfig, description="Where captures wait for a subscriber's `ack`."
+        default_factory=OutboxConfig, description="The outbox, where captures wait for a subscriber's `ack`."
     )
     camera: CameraConfig = Field(default_factory=CameraConfig, description="The GenICam camera.")
     lights: LightsConfig = Field(default_factory=LightsConfig, description="The LED banks.")
-    model: ModelConfig = Field(default_factory=ModelConfig, description="The network, and what runs it.")
+    model: ModelConfig = Field(
+        default_factory=ModelConfig,
+        description="The model that removes glare, and the back end that runs it.",
+    )
     replay: ReplayConfig = Field(
-        default_factory=ReplayConfig, description="The camera that `deglare run --replay` makes of files."
+        default_factory=ReplayConfig,
+        description="The simulated camera of `deglare run --replay`, which plays back files.",
     )

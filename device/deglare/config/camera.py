@@ -13,7 +13,8 @@ class CameraConfig(Section):
     producer: Path | None = Field(
         None,
         examples=["/opt/spinnaker/lib/spinnaker-gentl/Spinnaker_GenTL.cti"],
-        description="The GenTL producer (.cti). Left out: Spinnaker's, or any on GENICAM_GENTL64_PATH.",
+        description="The GenTL producer, which is the camera vendor's `.cti` library. The default is "
+        "Spinnaker's, or else any on `GENICAM_GENTL64_PATH`.",
     )
     serial: str | None = Field(
         None,
@@ -23,40 +24,54 @@ class CameraConfig(Section):
     )
     sensor: Literal["auto", "polarized", "mono"] = Field(
         "auto",
-        description="Whether the sensor has polarizers. auto: yes, if it names a polarized pixel format.",
+        description="`polarized` if the sensor has polarizers, and `mono` if it has none. `auto` chooses "
+        "`polarized` if the camera offers a polarized pixel format.",
     )
     layout: tuple[int, int, int, int] = Field(
         SONY_LAYOUT, description="Polarizer angles of a 2×2 cell in reading order, in degrees."
     )
-    bits: Literal[8, 16] = Field(8, description="Bits for each pixel. 16 halves the top frame rate.")
+    bits: Literal[8, 16] = Field(
+        8, description="Bits for each pixel, 8 or 16. With 16, the highest frame rate is halved."
+    )
     roi: tuple[int, int, int, int] | None = Field(
         None,
         examples=[[224, 224, 2000, 1600]],
-        description="The part of the sensor to read: [x, y, width, height], all even. Left out: all.",
+        description="The part of the sensor to read, as even numbers: [x, y, width, height]. By default the"
+        " whole sensor is read.",
     )
     trigger: Literal["free", "software"] = Field(
-        "free", description="What starts each live frame: the camera's own clock, or a software trigger."
+        "free",
+        description="What starts each live frame: `free` for the camera's own clock, or `software` for a "
+        "software trigger.",
     )
-    fps: float = Field(75, ge=1, le=1000, description="Live frames a second, or the camera's top rate.")
+    fps: float = Field(
+        75, ge=1, le=1000, description="Live frames a second. A slower camera runs at its highest rate."
+    )
     exposure_us: float | None = Field(
         None,
         examples=[4000],
         ge=10,
         le=200_000,
-        description="Exposure under all banks. Left out: set by the paper's level.",
+        description="The exposure with all banks lit, in microseconds. By default it is set automatically "
+        "from the paper's brightness.",
     )
     max_exposure_us: float = Field(
         12_000, ge=10, le=200_000, description="The longest exposure that automatic exposure may choose."
     )
     paper_level: float = Field(
-        0.55, ge=0.1, le=0.9, description="The share of full scale at which automatic exposure holds paper."
+        0.55,
+        ge=0.1,
+        le=0.9,
+        description="The brightness of paper that automatic exposure aims for, as a share of full scale.",
     )
-    gain_db: float = Field(0, ge=0, le=48, description="Analogue gain. More light gives less noise.")
+    gain_db: float = Field(
+        0, ge=0, le=48, description="Analogue gain, in decibels. Adding light instead gives less noise."
+    )
     mains_hz: Literal[50, 60] | None = Field(
         None,
         examples=[50],
-        description="The mains frequency, at which sequences cancel the flicker of the room's lamps. "
-        "Left out: found from the live frames.",
+        description="The mains frequency, 50 or 60, used to cancel the flicker of the room's lamps in "
+        "sequences. By default it is detected from the live frames.",
     )
     chunks: bool = Field(
         True, description="Read each frame's true exposure from its chunk data, where the camera has that."

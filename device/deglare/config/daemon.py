@@ -14,8 +14,8 @@ class FramesConfig(Section):
         None,
         ge=0,
         examples=[30],
-        description="The top rate: by default 30 to a broker on this machine, and 5 to a remote one. "
-        "0 publishes no live frames.",
+        description="The highest frame rate to publish. The default is 30 for a broker on this machine, and"
+        " 5 for a remote one. With 0, no live frames are published.",
     )
 
     def top_rate(self, local_broker: bool) -> float:
@@ -27,7 +27,8 @@ class FramesConfig(Section):
 class CaptureConfig(Section):
     automatic: bool = Field(
         default=True,
-        description="Capture each document once it lies still. If false, only a `capture` command does.",
+        description="Capture each document once it lies still. If false, the kiosk captures only on a "
+        "`capture` command.",
     )
     still_s: float = Field(
         default=0.5,
@@ -40,13 +41,14 @@ class CaptureConfig(Section):
         ge=0,
         le=600,
         description="Further seconds to wait for a resting hand to leave. After that the document is "
-        "captured as it is held, as a passport that will not lie open must be.",
+        "captured with the hand on it, since some passports must be held open.",
     )
     motion_retakes: int = Field(
         default=2,
         ge=0,
         le=10,
-        description="How often a sequence that movement spoiled is taken again before `retake` is published.",
+        description="How many times a sequence spoiled by movement is taken again before `retake` is "
+        "published.",
     )
     transaction_idle_s: float = Field(
         default=120.0,
@@ -58,7 +60,8 @@ class CaptureConfig(Section):
         default=900.0,
         gt=0,
         le=86_400,
-        description="A transaction ends by itself this many seconds after its last `begin`, however busy.",
+        description="A transaction ends by itself this many seconds after its last `begin`, even if "
+        "documents keep coming.",
     )
 
 

@@ -72,20 +72,21 @@ class DeviceConfig(Section):
         default_factory=hardware_id,
         examples=["front-desk"],
         description="The kiosk's name in its topics, `deglare/<id>/...`: up to 64 letters, digits, dots, "
-        "dashes and underscores. By default `kiosk-` and a hash of the board's serial number or network "
-        "address, which differs between clones of one disk.",
+        "dashes and underscores, starting with a letter or digit. The default is `kiosk-` and a"
+        " hash of the board's serial number or MAC address, so clones of one disk get different"
+        " ids.",
     )
     state_dir: Path = Field(
         default_factory=_state_dir,
         examples=[str(SYSTEM_STATE)],
-        description="Holds the calibration, models, engines and the count of captures. By default "
-        "`/var/lib/deglare`, or `~/.local/state/deglare` for a user who cannot enter that.",
+        description="The folder for the calibration, models, engines and the count of captures. The default"
+        " is `/var/lib/deglare`, or `~/.local/state/deglare` for a user without access to it.",
     )
     runtime_dir: Path = Field(
         default_factory=_runtime_dir,
         examples=[str(SYSTEM_RUNTIME)],
-        description="A folder in RAM, for the outbox and the control socket. By default `/run/deglare`, or "
-        "`/dev/shm/deglare-UID` for a user who cannot enter that, and where `/run` is on a disk.",
+        description="A folder in RAM for the outbox and the control socket. The default is `/run/deglare`, "
+        "or `/dev/shm/deglare-UID` if the user has no access to it or `/run` is on a disk.",
     )
 
     @field_validator("id")

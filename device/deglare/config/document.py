@@ -30,5 +30,7 @@ class DocumentConfig(Section):
         default=None, description="An upright model from `deglare export`, in place of the shipped one."
     )
     mrz_model: Path | None = Field(
-        default=None, description="An mrz model from `deglare export`, in place of the shipped one."
+        default=None,
+        description="An `mrz` model from `deglare export`, in place of the shipped one. It reads "
+        "machine-readable zones.",
     )

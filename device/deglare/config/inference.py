@@ -1,4 +1,4 @@
-"""The `[model]` table: which network cleans the frames, and what runs it."""
+"""The `[model]` table: which model cleans the frames, and what runs it."""
 
 from pathlib import Path
 from typing import Literal
@@ -11,13 +11,13 @@ from deglare.config.toml_file import Section
 class ModelConfig(Section):
     bundle: str | Path = Field(
         default="installed",
-        description="`installed` for the model that `deglare model install` put in use, or else the shipped "
-        "one; the path of a bundle; or `none` to switch the network off.",
+        description="The model to use: `installed`, the path of a bundle, or `none` to run without a model."
+        " `installed` means the one from `deglare model install`, or else the shipped one.",
     )
     backend: Literal["auto", "tensorrt", "onnxruntime"] = Field(
         default="auto",
-        description="`auto` is TensorRT on a Jetson, where a failing GPU is a fault, and onnxruntime on the "
-        "CPU everywhere else.",
+        description="`tensorrt`, `onnxruntime` or `auto`. `auto` means TensorRT on a Jetson, with no "
+        "fallback if the GPU fails, and onnxruntime on the CPU everywhere else.",
     )
     threads: int = Field(
         default=0, ge=0, le=256, description="CPU threads for onnxruntime; 0 means one for each usable core."

@@ -10,14 +10,17 @@ from deglare.config.toml_file import Section
 
 class LightsConfig(Section):
     driver: Literal["gpio", "camera"] = Field(
-        "gpio", description="What switches the banks: the Jetson's GPIO lines, or the camera's outputs."
+        "gpio",
+        description="What switches the banks: `gpio` for the Jetson's GPIO lines, or `camera` for the "
+        "camera's outputs.",
     )
     banks: tuple[str | int, ...] = Field(
         (),
         max_length=8,
         examples=[["PAC.06", "PQ.05", "PQ.06"]],
         description='One line for each LED bank: GPIO names or offsets, such as ["PAC.06", "PQ.05"], or '
-        'camera outputs, such as ["Line1", "Line2"]. Empty: the kiosk switches no light.',
+        'camera outputs, such as ["Line1", "Line2"]. If the list is empty, the kiosk switches '
+        "no lights.",
     )
     chip: Path = Field(Path("/dev/gpiochip0"), description="The GPIO chip that has the banks' lines.")
     strobe: str | None = Field(
@@ -34,7 +37,7 @@ class LightsConfig(Section):
         ge=0,
         le=10_000,
         description="The longest pulse that the circuit lets a strobed bank give. Longer exposures are "
-        "refused. 0: it has no such limit.",
+        "refused. Use 0 if the circuit has no such limit.",
     )
     max_duty: float = Field(
         1.0,

@@ -23,15 +23,15 @@ class MqttConfig(Section):
         "`ws://HOST:PORT/PATH` or `wss://HOST:PORT/PATH`.",
     )
     protocol: Literal["5", "3.1.1"] = Field(
-        "5", description="The MQTT version to try first. A broker that refuses 5 is asked again in 3.1.1."
+        "5", description="The MQTT version to try first, 5 or 3.1.1. If the broker refuses 5, 3.1.1 is tried."
     )
     client_id: str | None = Field(
         None,
         min_length=1,
         max_length=128,
         examples=["front-desk"],
-        description="The MQTT client id, which no two connections may share. By default a kiosk's is "
-        "`deglare-` and its device id, and the broker chooses a subscriber's.",
+        description="The MQTT client id, which no two connections may share. By default a kiosk uses "
+        "`deglare-` and its device id, and a subscriber lets the broker choose.",
     )
     username: str | None = Field(None, examples=["kiosk"], description="The name to log in with.")
     password_file: Path | None = Field(
@@ -40,26 +40,29 @@ class MqttConfig(Section):
     ca_file: Path | None = Field(
         None,
         examples=["broker-ca.pem"],
-        description="The authority that signed the broker's certificate. By default the system's.",
+        description="The certificate of the authority that signed the broker's certificate. By default the "
+        "system's authorities are trusted.",
     )
     cert_file: Path | None = Field(
         None, examples=["kiosk.pem"], description="A client certificate, where the broker asks for one."
     )
     key_file: Path | None = Field(
-        None, examples=["kiosk.key"], description="Its unencrypted key, unless `cert_file` holds that too."
+        None,
+        examples=["kiosk.key"],
+        description="The client certificate's unencrypted key, unless `cert_file` holds that too.",
     )
     alpn: str | None = Field(
         None,
         pattern="^[!-~]{1,255}$",
         examples=["x-amzn-mqtt-ca"],
-        description="The protocol to name in the TLS handshake, for a broker that shares port 443. AWS IoT's "
-        "is the default there.",
+        description="The protocol to name in the TLS handshake, for a broker that shares port 443. For AWS "
+        "IoT on that port, it is set automatically.",
     )
     aws_iot: bool | None = Field(
         None,
         examples=[True],
-        description="Stay within AWS IoT Core's limits on size and rate. By default on for its own host "
-        "names; set it for a custom domain.",
+        description="Stay within AWS IoT Core's limits on size and rate. This is on by default for AWS "
+        "IoT's host names; set it for a custom domain.",
     )
     allow_unencrypted_remote: bool = Field(
         False,
@@ -74,7 +77,11 @@ class MqttConfig(Section):
         "broker announces, or 1,000,000 where it announces none. An announced limit is never exceeded.",
     )
     keepalive_s: int = Field(
-        20, ge=2, le=3600, description="A broker that is silent for twice this long counts as gone."
+        20,
+        ge=2,
+        le=3600,
+        description="The MQTT keep-alive, in seconds. A broker that is silent for twice this long counts as"
+        " disconnected.",
     )
     max_commands_per_s: float = Field(
         50.0, ge=1, description="Commands beyond this rate are refused, after a burst of ten seconds' worth."
@@ -154,8 +161,8 @@ class OutboxConfig(Section):
         ge=1,
         le=30 * 86400,
         examples=[3600],
-        description="The longest that any capture is held. By default that is 24 hours for one that a named "
-        "subscriber is still owed, and 5 minutes for the others.",
+        description="How many seconds a capture is held at most. The default is 24 hours if a named "
+        "subscriber has yet to acknowledge it, and otherwise 5 minutes.",
     )
     forget_after_s: float = Field(
         7 * 86400.0,
@@ -163,12 +170,13 @@ class OutboxConfig(Section):
         description="A named subscriber that is away for this long is forgotten, and nothing is held for it.",
     )
     max_captures: int = Field(200, ge=1, le=1000, description="The most captures to hold.")
-    max_megabytes: float = Field(256.0, gt=0, description="The most room that they may take.")
+    max_megabytes: float = Field(256.0, gt=0, description="The most space that the held captures may take.")
     folder: Path | None = Field(
         None,
         examples=["/var/lib/deglare/outbox"],
-        description="By default captures are held under `device.runtime_dir`, in RAM, where they outlive a "
-        "crash but not a power cut. A folder on a disk outlives both, and stores documents unencrypted.",
+        description="Where captures are held. By default they are in RAM, under `device.runtime_dir`, and "
+        "survive a crash but not a power cut. On a disk they survive both, but are stored "
+        "unencrypted.",
     )
 
     def lifetime_s(self, owed: bool) -> float:

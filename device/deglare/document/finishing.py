@@ -18,6 +18,7 @@ from deglare.document.lighting import flatten, measure_light
 from deglare.document.reading import find_zone, in_ocr_image, zone_fault
 from deglare.document.result import Document
 from deglare.document.sharpening import sharpen
+from deglare.document.speckle import is_speckled
 from deglare.document.upright import quarter_turns
 from deglare.frames import Grey
 from deglare.mqtt.capture_result import Reason
@@ -41,6 +42,8 @@ class Cleaned:
     lens: Lens | None = None
     photo: bool = False
     screen: bool = False
+    fused: Grey | None = None
+    """The mosaic that the model was given, if several banks' frames made it."""
 
 
 def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfig) -> Document:
@@ -62,6 +65,8 @@ def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfi
         judged = min(verdict.JUDGED_DPI / likely_dpi, 1) / (2 if frame.screen else 1)
         sharpness = verdict.sharpness(page, layout.print, 1 if judged > 0.9 else judged)
         blank = verdict.is_blank(page, layout)
+        printed = item.region & (findings.layout.print > 0.5)
+        speckled = frame.fused is not None and is_speckled(frame.fused, frame.pixels, printed)
         image = sharpen(upright, blind, frame.photo)
         if scale > 1:
             image = np.asarray(cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC))
@@ -69,7 +74,7 @@ def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfi
     # People frame photos and scans tightly, and a dark card may not stand out from the platen.
     edges_should_show = not frame.photo and light.bare_paper
     faults: dict[Reason, bool] = {
-        "glare": verdict.is_glared(findings, item),
+        "glare": speckled or verdict.is_glared(findings, item),
         "covered": verdict.is_covered(findings, item, shape),
         "blur": sharpness is not None and sharpness < verdict.BLURRED,
         "too_dark": light.usual < verdict.TOO_DARK,

@@ -31,7 +31,7 @@ _DAZZLED = 0.02
 def process(sequence: FrameSequence, clean: Cleaner, config: DocumentConfig = _DEFAULTS) -> list[Document]:
     """One document for each item on the platen, and always at least one.
 
-    `clean` runs the network for `sequence.sensor.model_kind`. It is called at most once, on this thread.
+    `clean` runs the model for `sequence.sensor.model_kind`. It is called at most once, on this thread.
     """
     calibration, polarized = sequence.calibration, sequence.sensor.kind == "polarized"
     lens = calibration.lens if calibration else None
@@ -47,18 +47,20 @@ def process(sequence: FrameSequence, clean: Cleaner, config: DocumentConfig = _D
             return _documents(frame, shown, config)
 
     fused = fuse(exposures, sequence)
+    from_banks = polarized and len(exposures.sources) > 1 and not fused.moved
     del exposures  # a sequence's working copies are large
     blind = fused.blind if cv2.hasNonZero(fused.blind) else None
     platen = platen_levels(sequence.reference, calibration)
     with ThreadPoolExecutor(1) as beside:
         findings = beside.submit(examine_platen, fused, polarized, config.layout_model, lens, platen)
-        frame = Cleaned(blank(clean(fused.mosaic), fused.blind), blind, dpi, lens)
+        cleaned = blank(clean(fused.mosaic), fused.blind)
+    frame = Cleaned(cleaned, blind, dpi, lens, fused=fused.mosaic if from_banks else None)
     documents = _documents(frame, findings.result(), config)
     return [replace(each, reasons=(*each.reasons, "motion")) if fused.moved else each for each in documents]
 
 
 def process_photo(photo: Photo, clean: Cleaner, config: DocumentConfig = _DEFAULTS) -> list[Document]:
-    """As `process`. `clean` runs the `grey` network."""
+    """As `process`. `clean` runs the `grey` model."""
     seen = luminance(photo)
     findings = examine(seen, config.layout_model)
     blind = blown_out(photo, findings.layout.glare)

@@ -17,6 +17,8 @@ _STILL_PX = 0.4
 """Less movement than this blurs less than resampling would."""
 _FEATURES = 200
 _ENOUGH = 8
+_CALM = 0.2
+"""A place with a larger share of polarized light has too much glare for its print to be followed."""
 _AGREEMENT = 0.35
 """The share of the features that must move as one."""
 
@@ -42,7 +44,7 @@ def align(exposures: Exposures) -> Exposures | None:
         return None if None in tracked else aligned
     # Glare on sparse print can pull the features half a pixel although nothing moved.
     best, light = min((exposures, as_taken), (aligned, moved), key=lambda pair: pair[1].shift)
-    return best if light.details_agree() else None
+    return best if light.details_agree(_STILL_PX) else None
 
 
 def unsteadiness(exposures: Exposures) -> str | None:
@@ -63,7 +65,8 @@ def _texture(exposure: Exposure) -> Grey:
 def _features(texture: Grey, exposure: Exposure) -> np.ndarray:
     """Corners away from the glare, spread over the page, as (count, 1, 2) in cells."""
     mean, darkest = exposure.mean, shrink(cell_min(exposure.levels), 2)
-    calm = cv2.blur(darkest, (7, 7)) > 0.75 * cv2.blur(mean, (7, 7)) + 3
+    polarized = cv2.magnitude(*cv2.split(cv2.blur(exposure.polarized, (7, 7))))  # print averages out
+    calm = polarized < _CALM * cv2.blur(mean, (7, 7))
     calm &= cv2.dilate(exposure.clipped, np.ones((11, 11), np.uint8)) == 0
     calm &= cv2.morphologyEx(darkest, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 6  # print, not noise
     small = shrink(texture, 2)

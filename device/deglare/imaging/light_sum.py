@@ -61,13 +61,14 @@ class LightSum:
         unexplained = max(float(np.square(self._detail[_SAMPLES][edges]).mean()) - 2 * self._noise, 0)
         return len(self.banks) * BLOCK * 2 * (unexplained / float(steepness[edges].mean())) ** 0.5
 
-    def details_agree(self) -> bool:
-        """False if a hand came in, the page bent or the frames are out of line."""
+    def details_agree(self, slack_px: float = 0) -> bool:
+        """False if a hand came in, the page bent or the frames are further out of line than `slack_px`."""
         frames = [self.reference, *self.banks, *filter(None, [self.dark])]
         rounding = 0.4 * sum(1 / frame.sensitivity for frame in frames)
         level = cv2.dilate(self.reference.mean, np.ones((5, 5), np.uint8))
         contrast = level - cv2.erode(self.reference.mean, np.ones((5, 5), np.uint8))
         allowed = np.maximum(_DETAIL_TOLERANCE * (level + contrast) + rounding, 5 * self._noise**0.5)
+        allowed += contrast * (slack_px / BLOCK)
         return bool(np.mean(self._usable & (np.abs(self._detail) > allowed)) < _UNEXPLAINED_AREA)
 
     def brightness_agrees(self) -> bool:

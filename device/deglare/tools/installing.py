@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from deglare.config import Config
+from deglare.config.device import SYSTEM_STATE
 from deglare.errors import InputError, ModelError
 from deglare.inference.backends import INPUTS, open_bundle
 from deglare.inference.bundle import Bundle, read_bundle
@@ -25,7 +26,7 @@ _SMOOTH_FPS = 10
 def install(path: Path, config: Config) -> None:
     bundle = read_bundle(path)
     _check_camera_feeds(bundle, config)
-    store = ModelStore(config.device.state_dir)
+    store = _store(config)
     store.check_writable()  # before a build that takes minutes
     _try_out(bundle, config, timed=True)
     store.switch_to(bundle)
@@ -33,7 +34,7 @@ def install(path: Path, config: Config) -> None:
 
 
 def rollback(kind: ModelKind | None, config: Config) -> None:
-    store = ModelStore(config.device.state_dir)
+    store = _store(config)
     changed = [each for each in KINDS if kind in (None, each) and len(store.history(each)) > 1]
     if not changed:
         raise InputError(f"nothing to roll back: the shipped {kind + ' ' if kind else ''}model is in use")
@@ -54,7 +55,7 @@ def rollback(kind: ModelKind | None, config: Config) -> None:
 
 
 def show(config: Config) -> None:
-    store = ModelStore(config.device.state_dir)
+    store = _store(config)
     for kind in KINDS:
         for age, path in enumerate(store.history(kind)):
             try:
@@ -65,6 +66,18 @@ def show(config: Config) -> None:
             origin = "shipped" if path == shipped(kind) else "installed"
             print(f"{kind:<7} {'earlier' if age else 'in use':<8} {origin:<10} {what}")
     _warn_if_overridden(config)
+
+
+def _store(config: Config) -> ModelStore:
+    """On an installed kiosk, a user's own folder is not the one that is meant."""
+    device = config.device
+    if (
+        "state_dir" not in device.model_fields_set
+        and device.state_dir != SYSTEM_STATE
+        and SYSTEM_STATE.exists()
+    ):
+        raise InputError(f"this kiosk's models are in {SYSTEM_STATE}; run the command with sudo")
+    return ModelStore(device.state_dir)
 
 
 def _check_camera_feeds(bundle: Bundle, config: Config) -> None:
@@ -89,7 +102,7 @@ def _try_out(bundle: Bundle, config: Config, timed: bool = False) -> Bundle:
 
 
 def _frame_rate(backend: Backend) -> float:
-    """A network too large for a whole frame is timed on a strip of one."""
+    """A model too large for a whole frame is timed on a strip of one."""
     rows = min(SENSOR_SHAPE[0], backend.most_pixels // SENSOR_SHAPE[1])
     frame = np.full((rows, SENSOR_SHAPE[1]), 128, np.uint8)
     times: list[float] = []

@@ -25,6 +25,7 @@ SHAPE = (896, 1152)
 _BLOCKS = (SHAPE[0] // BLOCK, SHAPE[1] // BLOCK)
 _KEPT = 200
 """Designs and textures are used again until newer ones have taken their place."""
+_DARK_CARDS = 0.25
 _KIOSK_TROUBLES = {"folds": 0.15, "crumples": 0.15, "thick": 0.15, "hologram": 0.1, "scratches": 0.1}
 _KIOSK_TROUBLES |= {"shadow": 0.15, "fingers": 0.35, "hand": 0.3, "flicker": 0.2, "vignetting": 0.3}
 
@@ -113,7 +114,7 @@ class Tabletop:
             self._designs = [*self._designs[-_KEPT:], random_design(rng, self._specimens)]
         if rng.random() < 0.08:
             self._textures = [*self._textures[-_KEPT:], random_texture(rng)]
-        kind = rng.choice(("one", "several", "scan", "empty", "kiosk"), p=(0.52, 0.14, 0.14, 0.05, 0.15))
+        kind = rng.choice(("one", "several", "scan", "empty", "kiosk"), p=(0.49, 0.14, 0.13, 0.04, 0.2))
         labels = Labels(SHAPE)
         diffuse, glare = self._kiosk(labels) if kind == "kiosk" else self._desk(labels, kind)
         return example(rng, diffuse, glare, labels, self._noise)
@@ -181,6 +182,10 @@ class Tabletop:
     def _kiosk(self, labels: Labels) -> tuple[Grey, Floats]:
         """The kiosk's simulator gives the light, hands and glare, at half the size of the print."""
         rng, design, half = self._rng, pick(self._rng, self._designs), (SHAPE[0] // 2, SHAPE[1] // 2)
+        if rng.random() < _DARK_CARDS:  # on which a hand hardly shows, except by the print that it hides
+            ground, ink = log_uniform(rng, 0.03, 0.2), rng.uniform(0.6, 0.95)
+            pixels = (255 * ink - design.pixels * (ink - ground)).astype(np.uint8)
+            design = Design(pixels, design.print, np.full_like(pixels, 255))
         corners = _placed(rng, design, np.array([0, 0, *SHAPE[::-1]], float), rng.uniform(0.5, 0.96), 0.004)
         homography, platen = _homography(design, corners), rng.uniform(0.03, 0.1)
         page = Page("letter", np.full_like(design.pixels, 255), rng.uniform(80, 220), ())

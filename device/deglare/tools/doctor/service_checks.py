@@ -63,7 +63,7 @@ def broker(kiosk: Kiosk) -> str:
 
 def model_kind(kiosk: Kiosk) -> ModelKind:
     if kiosk.config.model.bundle == "none":
-        raise Skipped('the network is switched off by model.bundle = "none"')
+        raise Skipped('the model is switched off by model.bundle = "none"')
     camera = kiosk.report.camera
     return "grey" if (camera.sensor.kind if camera else kiosk.config.camera.sensor) == "mono" else "mosaic"
 
