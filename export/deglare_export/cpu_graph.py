@@ -1,6 +1,6 @@
 """A graph that folds by 4, rewritten for onnxruntime on a CPU, where the time goes to passes over memory.
 
-Each rule keeps the result and saves passes. They use uint8 as TensorRT does not allow, which is why the CPU
+Each rule keeps the result and saves passes. One uses uint8 as TensorRT does not allow, which is why the CPU
 has its own graph. A rule that finds nothing to match only leaves the graph slower. Keep to standard
 operators: onnxruntime 1.23, the last for Python 3.10, gets a FusedConv with a sum wrong.
 """
@@ -17,7 +17,11 @@ _UINT8 = int(ir.DataType.UINT8)
 
 def for_cpu(model: onnx.ModelProto) -> onnx.ModelProto:
     channels = model.graph.input[0].type.tensor_type.shape.dim[1].dim_value
-    return rewrite(model, [_UnfoldBytes.rule(), _DarkestByRows.rule()]) if channels == 1 else model
+    return (
+        rewrite(model, [_UnfoldBytes.rule(), _StayBlocked.rule(remove_nodes=False)])
+        if channels == 1
+        else model
+    )
 
 
 def _constant(op: Any, value: Any, dtype: type = np.int64) -> Any:
@@ -43,13 +47,13 @@ class _UnfoldBytes(pattern.RewriteRuleClassBase):
         return op.Reshape(rows, op.Concat(_constant(op, [1, 1]), sides, axis=0))
 
 
-class _DarkestByRows(pattern.RewriteRuleClassBase):
-    """Pooling one channel is slow, so first halve the image by comparing whole rows, which is fast."""
+class _StayBlocked(pattern.RewriteRuleClassBase):
+    """A leaky ReLU stays in the blocked layout only straight after a convolution, so give it one."""
 
-    def pattern(self, op: Any, image: Any) -> Any:
-        return op.MaxPool(op.Neg(image), kernel_shape=[2, 2], strides=[2, 2], pads=[0, 0, 0, 0])
+    def pattern(self, op: Any, image: Any, kernel: Any, bias: Any, more: Any, slope: Any) -> Any:
+        return op.LeakyRelu(op.Add(op.Conv(image, kernel, bias, _outputs=["stem"]), more), alpha=slope)
 
-    def rewrite(self, op: Any, image: Any) -> Any:
-        shape = op.Concat(op.Shape(image, end=2), _constant(op, [-1, 2]), op.Shape(image, start=3), axis=0)
-        rows = op.ReduceMin(op.Reshape(image, shape), axes=[3], keepdims=0)
-        return op.MaxPool(op.Neg(rows), kernel_shape=[1, 2], strides=[1, 2])
+    def rewrite(self, op: Any, stem: Any, kernel: Any, more: Any, slope: Any, **_: Any) -> Any:
+        width = kernel.shape[0]
+        same = op.Conv(op.Add(stem, more), _constant(op, np.ones((width, 1, 1, 1)), np.float32), group=width)
+        return op.LeakyRelu(same, alpha=slope)

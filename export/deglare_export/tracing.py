@@ -32,7 +32,7 @@ class EightBit(nn.Module):
         self._dtype = torch.float16 if which == "fp16" else torch.float32
         for_gpu = which in ("fp32", "fp16")
         # TensorRT allows uint8 only at a graph's two ends.
-        self._takes_bytes = network.config.lean and not for_gpu
+        self._takes_bytes = network.takes_bytes and not for_gpu
         if for_gpu:
             unroll_lstms(self.network)
         self.to(self._dtype).eval()

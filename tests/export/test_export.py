@@ -27,7 +27,7 @@ class Toy(nn.Module):
     """One 4×4 convolution to 16 channels, then `step`, then the channels unfolded."""
 
     multiple = 16
-    knows_int8 = False
+    knows_int8 = takes_bytes = False
 
     def __init__(self, step=lambda x: x, input="mosaic"):
         super().__init__()

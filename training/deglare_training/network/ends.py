@@ -9,9 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from deglare_training.network.blocks import unfold
+from deglare_training.network.cells import DarkestCells
 from deglare_training.network.config import NetworkConfig
 from deglare_training.network.floor import CLIPPING, MATTE_SIGN, Allowance
 from deglare_training.network.layers import LEVELS, SLOPE, ConvUnit, TrunkCall, conv, zeroed
+from deglare_training.network.rounding import to_bytes
 
 FOLD = 4
 _MOST_CONTRAST_LOST = 0.5
@@ -56,11 +59,11 @@ class _FoldedEnds(nn.Module):
         self.keep, self.shift, self.blend = (zeroed(conv(width, pixels, 1)) for _ in range(3))
         self.neighbours = nn.Parameter(torch.randn(pixels, pixels, 3, 3) * 0.06 / pixels**0.5)
 
-    def enter(self, image: Tensor) -> Tensor:
-        """The stem, as if on `image / 64 - 2` with black all round it."""
+    def enter(self, image: Tensor, more: Tensor | float = 0) -> Tensor:
+        """The stem, as if on `image / 64 - 2` with black all round it. `more` is added to its kernel."""
         assert self.stem.bias is not None
         bias = self.stem.bias - 2 * self.stem.weight.sum((1, 2, 3))
-        features = functional.conv2d(image, self.stem.weight / 64, bias, FOLD, FOLD // 2)
+        features = functional.conv2d(image, self.stem.weight / 64 + more, bias, FOLD, FOLD // 2)
         return features.contiguous(memory_format=torch.channels_last)
 
     def mend(self, pixels: Tensor, features: Tensor) -> Tensor:
@@ -70,9 +73,15 @@ class _FoldedEnds(nn.Module):
 
 
 class MosaicEnds(_FoldedEnds):
-    """Starts from each cell's darkest pixel, and gives back what the other three saw of the page."""
+    """Starts from each cell's darkest pixel, and gives back what the other three saw of the page.
+
+    It takes bytes or floats, and returns the same kind. Each sum has a convolution of its own as one term,
+    since a back end then makes both in one pass over memory.
+    """
 
     spread: Tensor
+    cell_means: Tensor
+    fold_in_stem: Tensor
     crossed: Tensor
 
     def __init__(self, config: NetworkConfig) -> None:
@@ -80,28 +89,39 @@ class MosaicEnds(_FoldedEnds):
         self.stem_excess = nn.Conv2d(FOLD**2, config.widths[0], 1, bias=False)
         cell_of_pixel = functional.avg_pool2d(self.fold, 2) * 4
         self.register_buffer("spread", cell_of_pixel, persistent=False)
+        self.register_buffer("cell_means", cell_of_pixel.repeat(1, 1, 4, 4) / 16, persistent=False)
+        self.register_buffer("fold_in_stem", functional.pad(self.fold, (FOLD // 2,) * 4), persistent=False)
         # I90 - I0, I45 - I135 and their negatives, less what a matte surface shows; means over four cells.
         signs = torch.tensor([[[1.0, 0], [0, -1]], [[0, 1], [-1, 0]]]).repeat(1, 2, 2) / 4
         crossed = torch.cat([signs, -signs]) - MATTE_SIGN / FOLD**2
         self.register_buffer("crossed", crossed.view(4, -1, 1, 1), persistent=False)
         self.allowance = Allowance()
 
-    def floor(self, pixels: Tensor, minus_darkest: Tensor) -> Tensor:
+    def floor(self, block_darkest: Tensor, means: Tensor) -> Tensor:
         """The least that each block may come out as. Without it, white lettering passes for glare."""
-        means = functional.avg_pool2d(pixels, 4)
         sign = functional.conv2d(means, self.crossed).amax(1, keepdim=True).relu()
         clipping = ((means.amax(1, keepdim=True) - CLIPPING[0]) / (CLIPPING[1] - CLIPPING[0])).clamp(0, 1)
-        return -functional.max_pool2d(minus_darkest, 2) - self.allowance(sign, clipping)
+        return block_darkest - self.allowance(sign, clipping)
+
+    def _seen(self, image: Tensor, darkest: DarkestCells) -> Tensor:
+        """The stem, plus what `stem_excess` makes of each pixel's excess over its cell's darkest."""
+        of_excess = self.stem_excess.weight.flatten(1) / LEVELS
+        of_pixels = (of_excess @ self.fold_in_stem.flatten(1)).view(-1, 1, 2 * FOLD, 2 * FOLD)
+        of_darkest = (of_excess @ -self.spread.flatten(1)).view(-1, 1, 2, 2)
+        return self.enter(image, of_pixels) + darkest.convolved(of_darkest, 2)
 
     def forward(self, image: Tensor, trunk: TrunkCall) -> Tensor:
-        pixels = _blocks(image, self.fold)
-        minus_darkest = functional.max_pool2d(-image, 2)
-        excess = pixels + _blocks(minus_darkest, self.spread)
-        seen = self.enter(image) + functional.conv2d(excess, self.stem_excess.weight / LEVELS)
-        features = trunk(functional.leaky_relu(seen, SLOPE))
-        rough = pixels + excess * self.keep.scaled(features, 1, -1) + self.shift.scaled(features, LEVELS)
-        result = torch.maximum(self.mend(rough, features), self.floor(pixels, minus_darkest))
-        return functional.pixel_shuffle(result, FOLD)
+        on_bytes, darkest = not image.is_floating_point(), DarkestCells(image)
+        image = image.float() if on_bytes else image
+        excess = _blocks(image, self.fold) + darkest.convolved(-self.spread, 2)
+        features = trunk(functional.leaky_relu(self._seen(image, darkest), SLOPE))
+        kept = excess * self.keep(features) + darkest.convolved(self.spread, 2)
+        result = self.mend(kept + self.shift.scaled(features, LEVELS), features)
+        means = functional.avg_pool2d(excess, 4) + darkest.convolved(self.cell_means, 8)
+        floor = self.floor(darkest.by_block, means)
+        if on_bytes:
+            return unfold(torch.maximum(to_bytes(result), to_bytes(floor)), FOLD)
+        return functional.pixel_shuffle(torch.maximum(result, floor), FOLD)
 
 
 class PhotoEnds(_FoldedEnds):

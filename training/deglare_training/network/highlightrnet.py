@@ -20,6 +20,8 @@ class HighlightRNet(nn.Module):
         """Height and width must be multiples of this."""
         self.mixed_precision = False
         """Run the trunk in bfloat16. The ends stay in fp32, as bfloat16 cannot hold half a grey level."""
+        self.takes_bytes = config.folded and config.input == "mosaic"
+        """It also takes bytes, and then returns bytes. That is quicker on a CPU."""
         folded_ends = LeanEnds if config.lean else MosaicEnds if config.input == "mosaic" else PhotoEnds
         self.ends = folded_ends(config) if config.folded else FullSizeEnds(config)
         self.trunk = (LeanTrunk if config.lean else Trunk)(config)
