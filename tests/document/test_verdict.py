@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from deglare.document.pipeline import process
+from deglare.files.capture_folder import read_sequence
 from tests.document.audit import scene_of
 from tests.document.scenes import HALF, corner_error, kiosk, laid_on, photographed, printed, shipped_network
 
@@ -88,3 +89,9 @@ def test_speckle_that_every_bank_shows_is_glare(number, reasons):
     with shipped_network("mosaic") as network:
         (document,) = process(scene_of(number)[0].capture(), network)
     assert document.reasons == reasons
+
+
+def test_a_hologram_on_a_few_words_is_not_speckle(outside_data):
+    with shipped_network("mosaic") as network:
+        (document,) = process(read_sequence(outside_data / "bench/field/captures/hologram-026"), network)
+    assert document.reasons == ()

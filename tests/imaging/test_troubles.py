@@ -41,18 +41,28 @@ def test_glare_that_is_only_partly_polarized_goes(trouble):
     assert quality(fused(scene).mosaic, scene) > max(37, quality(scene.frame(), scene) + 8)
 
 
-@pytest.mark.parametrize("seed", [8002, 8010, 8020])
-def test_the_strength_of_a_flickering_lamp_is_found_for_each_frame(seed):
-    scene = random_scene(seed, (768, 912), ceiling_lamp=True, troubles=["flicker"])
+def strength_errors(scene):
     sequence = scene.capture()
     first, dark, *banks = (
         scene.mains.strength(scene.moment(frame.lights), frame.exposure_us / 1e6) for frame in sequence.frames
     )
     found = list(fit_shading(Exposures.of(sequence), None, polarized=True).strengths.values())
-    errors = found - np.divide([first, *banks], dark)
+    return found - np.divide([first, *banks], dark)
+
+
+@pytest.mark.parametrize("seed", [8002, 8010, 8020])
+def test_the_strength_of_a_flickering_lamp_is_found_for_each_frame(seed):
+    scene = random_scene(seed, (768, 912), ceiling_lamp=True, troubles=["flicker"])
+    errors = strength_errors(scene)
     assert errors.max() < 0.05  # too much would draw a mark
     assert errors[1:].min() > -0.15 and errors[0] > -0.2  # the frame with every bank is doubted most
-    assert unsteadiness(Exposures.of(sequence)) is None
+    assert unsteadiness(Exposures.of(scene.capture())) is None
+
+
+@pytest.mark.parametrize("number", [10020, 10084, 10086])
+def test_flicker_is_found_where_the_frames_add_up_by_chance(number):
+    scene, _ = scene_of(number)
+    assert strength_errors(scene).max() < 0.05
 
 
 def test_a_trembling_page_is_aligned():

@@ -11,14 +11,13 @@ from deglare.config.document import DocumentConfig
 from deglare.document.findings import Findings, examine, examine_platen
 from deglare.document.finishing import Cleaned, finish
 from deglare.document.result import Document
-from deglare.document.screens import shines
 from deglare.frames import FrameSequence, Grey, Photo
 from deglare.imaging.blanking import blank
 from deglare.imaging.exposures import Exposures
 from deglare.imaging.fusion import fuse
 from deglare.imaging.levels import platen_levels
 from deglare.imaging.photo import blown_out, luminance, with_luminance
-from deglare.imaging.screen import screen_image
+from deglare.imaging.screen import screen_image, shines
 from deglare.mqtt.capture_result import Reason
 
 Cleaner = Callable[[Grey], Grey]

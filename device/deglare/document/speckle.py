@@ -13,10 +13,10 @@ from deglare.imaging.resample import shrink
 
 _LETTER = (5, 5)
 """In blocks."""
-_MOST_GRAIN = 0.08
+_MOST_GRAIN = 0.05
 """As a share of the print's contrast."""
-_GRAINY_PRINT = 0.05
-"""The share of the print that may have more."""
+_GRAINY_PRINT = 0.2
+"""The share of the print that may have more. Film covers a page, whereas a hologram covers a few words."""
 _FAINTEST = 2.0
 """In grey levels. Noise gives as much."""
 _PER_POLARIZED = 3.0

@@ -84,7 +84,7 @@ class _Strip:
             for e, share in shares.items()
         }
         self._noise = {e: e.variance(e.mean[rows]) for e in shares}
-        sources = exposures.sources
+        self._sources = sources = exposures.sources
         glares: list[np.ndarray | float] = [0.0] * len(sources)
         if polarized and len(sources) > 1:
             means = [cv2.GaussianBlur(e.mean[rows], (3, 3), 0) for e in sources]
@@ -131,7 +131,9 @@ class _Strip:
         gains, weights, clear = {}, {}, np.zeros(wanted.shape, np.uint8)
         for e, light in lights.items():
             gain = wanted / light
-            excess = np.maximum((self._seen[e] - self._pages[e]) * self._shares[e], 0)
+            excess = (self._seen[e] - self._pages[e]) * self._shares[e]
+            # The sum of other frames is darker than they are only if too much of the room was subtracted.
+            excess = np.abs(excess) if dark and e not in self._sources else np.maximum(excess, 0)
             glare = np.square(excess + e.clipped[rows] * np.float32(_CLIPPED_GLARE))
             noise = np.abs(self._noise[e])
             clear += glare < _CLEAR**2

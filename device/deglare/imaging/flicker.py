@@ -22,17 +22,17 @@ _MOST_PLACES = 4000
 _PRINT = np.ones((7, 7), np.uint8)
 _LIKE_PRINT = 0.6
 """A bulge that the LEDs raise by this share of what they raise paper by is part of the page."""
-_STEADY = 0.05
-_UNKNOWN = 0.4
-"""How far a strength may be from the others, as a share, before it is measured."""
-_DOUBT = 1.0
-"""The error of a strength, as a share of the spread of the middle half of the places that show it."""
-_CAUTION = 0.4
-"""To subtract too much would draw a mark, so each strength is lowered by this share of its error."""
-_MOST_CAUTION = 0.3
-_LED_GLARE = 0.6
-"""The share of its error by which the reference frame's strength reads high: film that mirrors the room
+_IN_DARK_FRAME, _IN_FRAME = 0.2, 0.3
+"""How far flicker usually moves all the strengths together, and that of a frame as short as the reference."""
+_DOUBT, _DOUBT_POWER, _LEAST_DOUBT = 0.8, 1.3, 0.01
+"""A measured strength's error, from the spread of the middle half of the places that show it."""
+_LED_GLARE = 0.3
+"""The share of that spread by which the reference frame's strength reads high: film that mirrors the room
 often mirrors a bank too."""
+_STEADY_ODDS = 2.5
+"""A lamp is taken to be steady if that is so many times likelier than flicker."""
+_CAUTION = (0, 0.05, 0.1, 0.3), (0, 0.025, 0.08, 0.27)
+"""To subtract too much would draw a mark. Strengths with these errors are lowered by these amounts."""
 
 
 def room_strengths(exposures: Exposures, reflection: Floats, share: Floats) -> list[float]:
@@ -43,32 +43,42 @@ def room_strengths(exposures: Exposures, reflection: Floats, share: Floats) -> l
     """
     lit, dark, light = exposures.lit, exposures.dark, LightSum.of(exposures)
     assert dark
-    if light and abs(light.room_strength - 1) + abs(light.dimming - 1) < _STEADY / 2:
-        return [1.0] * len(lit)  # Under a flickering lamp the frames add up so well only by rare chance.
-    found, errors = np.transpose(_measure(lit, dark, reflection, share))
-    adds_up = abs(light.room_strength - 1) <= 5 * _STEADY if light else errors.max() < _MOST_CAUTION
-    if adds_up and (np.abs(found - 1) < errors + _STEADY).all():
+    found, spreads = np.transpose(_measure(lit, dark, reflection, share))
+    found[0] -= _LED_GLARE * min(spreads[0], 2)
+    terms, sums, errors = np.eye(len(lit)), found - 1, _DOUBT * spreads**_DOUBT_POWER
+    if light:  # That light adds up gives one more equation.
+        terms = np.vstack([terms, [(e is lit[0]) - light.dimming * (e in light.banks) for e in lit]])
+        sums, errors = np.append(sums, light.room_strength - 1), np.append(errors, light.room_doubt)
+    # Longer exposures average more of the flicker away.
+    usual = _IN_DARK_FRAME**2 + np.diag([_IN_FRAME**2 / each.sensitivity for each in lit])
+    if (ripple := _ripple(terms, sums, errors + _LEAST_DOUBT, usual)) is None:
         return [1.0] * len(lit)
-    found[0] -= _LED_GLARE * min(errors[0], 1)
-    # A frame that shows little is taken to be like the others.
-    usual = np.average([1, *found], weights=1 / (np.square([0, *errors]) + _UNKNOWN**2))
-    variances = 1 / (1 / errors**2 + 1 / (usual * _UNKNOWN) ** 2)
-    strengths = usual + (found - usual) * variances / errors**2
-    if light:  # That light adds up gives one exact equation, which mends the least certain strengths most.
-        terms = np.array([(each is lit[0]) - light.dimming * (each in light.banks) for each in lit])
-        missing = light.room_strength - 1 - terms @ (strengths - 1)
-        strengths += missing * variances * terms / (variances @ terms**2)
-    strengths -= _CAUTION * np.minimum(np.sqrt(variances), _MOST_CAUTION)
+    strengths = 1 + ripple[0] - np.interp(ripple[1], *_CAUTION)
     # No frame can have had more of the room's light than it has light.
     room = dark.mean[::4, ::4] + 1e-3
     most = [np.percentile((e.mean[::4, ::4] + 1) / room + 1e3 * e.clipped[::4, ::4], 0.2) for e in lit]
     return np.clip(strengths, 0.01, most).tolist()
 
 
+def _ripple(
+    terms: np.ndarray, sums: np.ndarray, errors: np.ndarray, usual: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The likeliest x for which `terms @ x` was measured as `sums`, and its errors.
+
+    `usual` is the covariance of x under a flickering lamp. None if a steady one, with x = 0, fits better.
+    """
+    expected = terms @ usual @ terms.T + np.diag(errors**2)
+    misfit = sums @ np.linalg.solve(expected, sums) + np.linalg.slogdet(expected)[1]
+    if np.sum(np.square(sums / errors) + 2 * np.log(errors)) < misfit - 2 * np.log(_STEADY_ODDS):
+        return None
+    gain = np.linalg.solve(expected, terms @ usual).T
+    return gain @ sums, np.sqrt(np.diag(usual - gain @ terms @ usual))
+
+
 def _measure(
     lit: list[Exposure], dark: Exposure, reflection: Floats, share: Floats
 ) -> list[tuple[float, float]]:
-    """Each frame's strength and its error."""
+    """Each frame's strength, and its spread among the places that show it."""
     room, shape = _bulges(_without_print(_unpolarized(dark))), _bulges(_without_print(reflection))
     places = np.flatnonzero((np.abs(room) * dark.sensitivity > _LEAST_BULGE) & (shape * room > 0.3 * room**2))
     places = places[:: len(places) // _MOST_PLACES + 1]
@@ -88,7 +98,7 @@ def _measure(
         if usable.sum() < _FEWEST_PLACES:
             return 1, 10
         low, middle, high = _weighted_quartiles(ratios[usable], np.abs(room[places[usable]]))
-        return middle, _DOUBT * (high - low) + 0.01
+        return middle, high - low
 
     return list(map(strength, measured))
 

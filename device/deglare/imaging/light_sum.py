@@ -50,6 +50,12 @@ class LightSum:
         """How much of the dark frame it takes to make up the rest. It is 1 unless the room flickers."""
         return self._factors[1]
 
+    @property
+    def room_doubt(self) -> float:
+        """The error of `room_strength`. Where the room is faint, the fit can take dimming for its light."""
+        banks, room = (abs(float(np.mean(each * self._usable))) for each in self._parts)
+        return abs(1 - self.dimming) * banks / (room + _ROUNDING)
+
     @cached_property
     def shift(self) -> float:
         """In pixels: how far one frame would have to slide to leave as much detail unexplained."""

@@ -15,6 +15,8 @@ _GAINS_CONTRAST = 1.1
 """The LEDs raise the contrast of print by at least this, even in sunlight."""
 _PAPER = 50
 """Print on what the LEDs raise by so many grey levels is the document, however bright a glint beside it."""
+_LIT_BY_LEDS = 2.0
+"""Print whose contrast grows this many times when the LEDs come on is ink."""
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -56,6 +58,20 @@ def screen_image(exposures: Exposures, polarized: bool) -> Grey | None:
     if printed.sum() > edges.sum() and np.percentile(gained[printed], 75) > lit_like_paper:
         return None
     return intensity(dark.grey) if polarized else dark.grey
+
+
+def shines(exposures: Exposures, printed: Floats) -> bool:
+    """Whether the print in the dark frame, of which `printed` is a coarse map, gives its own light.
+
+    A lamp's glints on a dark card can pass for a screen until the print has been found.
+    """
+    if exposures.dark is None or not (printed > 0.5).any():
+        return True
+    own, lit = (each.mean - cv2.blur(each.mean, (5, 5)) for each in (exposures.dark, exposures.lit[0]))
+    together, alone = (
+        cv2.resize(own * a, printed.shape[::-1], interpolation=cv2.INTER_AREA) for a in (lit, own)
+    )
+    return bool(np.median((together / (alone + 1e-6))[printed > 0.5]) < _LIT_BY_LEDS)
 
 
 def _contrast(image: Floats) -> np.ndarray:
