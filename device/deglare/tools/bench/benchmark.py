@@ -22,7 +22,7 @@ from deglare.tools.bench.stages import CAMERA_FPS, EXACT, JPEG, Timing, time_sta
 from deglare.tools.brokers import private_broker
 
 UNLIMITED_FPS = 1000
-"""The camera's rate with the network off, so that what is measured is the daemon."""
+"""The camera's rate with the model off, so that what is measured is the daemon."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _measure(source: Path, config: Config, seconds: float) -> Results:
 
         _say("Running the daemon")
         with_network = stream(str(path.absolute()), CAMERA_FPS)
-        _say("Running the daemon with the network off")
+        _say("Running the daemon with the model off")
         without_network = stream("none", UNLIMITED_FPS)
 
     height, width = sequence.frames[0].pixels.shape

@@ -10,7 +10,7 @@ from rich.table import Column, Table
 
 from deglare.tools.bench.benchmark import Results
 from deglare.tools.bench.projection import Projection
-from deglare.tools.bench.stages import PEER
+from deglare.tools.bench.stages import NETWORK, PEER
 
 
 def as_json(results: Results) -> str:
@@ -21,11 +21,14 @@ def print_tables(results: Results) -> None:
     console = Console(markup=False, highlight=False)
     console.print(f"{results.model} on {results.backend}, {'×'.join(map(str, results.frame_size))} frames")
     console.print(results.machine)
-    stages = [(name, each.p50_ms, each.p99_ms, each.cpu_ms) for name, each in results.stages.items()]
+    stages = [
+        (name.replace(NETWORK, "model"), each.p50_ms, each.p99_ms, each.cpu_ms)
+        for name, each in results.stages.items()
+    ]
     console.print(_table(("Each stage alone", "p50 ms", "p99 ms", "CPU ms"), stages))
     streams = [
         (name, each.fps, each.p50_ms, each.p99_ms, each.capture_s, each.peak_mb)
-        for name, each in (("network on", results.with_network), ("network off", results.without_network))
+        for name, each in (("model on", results.with_network), ("model off", results.without_network))
     ]
     headings = (f"Exposure to subscriber, {results.broker}", "fps", "p50 ms", "p99 ms", "capture s", "MB")
     console.print(_table(headings, streams))
