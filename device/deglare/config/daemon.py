@@ -37,7 +37,7 @@ class CaptureConfig(Section):
         description="Seconds for which a document must lie still before it is captured.",
     )
     hand_wait_s: float = Field(
-        default=1.0,
+        default=0.5,
         ge=0,
         le=600,
         description="Further seconds to wait for a resting hand to leave. After that the document is "

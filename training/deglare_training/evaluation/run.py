@@ -120,8 +120,11 @@ def _changes(
             if all(figure in row.get(each + graph, ()) for each in (new, old)):
                 yield scored.documents[name], row[new + graph][figure] - row[old + graph][figure]
 
+    # A sequence's first frame has every bank lit, as a live frame has.
+    live = {name: row for name, row in images.items() if name.removesuffix("#0") in scored.captures}
     found = [
         change("One frame, dB", gains(images, "psnr"), judging.DECIBELS),
+        change("Live frames, dB", gains(live, "psnr"), judging.DECIBELS),
         change("One frame in int8, dB", gains(images, "psnr", INT8), judging.DECIBELS, can_win=False),
         change("Characters read in one frame", ((d, -g) for d, g in gains(images, "cer")), judging.SHARE),
         change("Finished captures, dB", gains(scored.captures, "psnr"), judging.DECIBELS),
