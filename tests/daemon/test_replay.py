@@ -53,3 +53,13 @@ def test_a_document_is_still_there_after_the_daemon_has_stalled(tmp_path):
         camera.latest(10)
         time.sleep(0.5)
         assert {camera.latest(10).pixels[0, 0] for _ in range(EXTRA_FRAMES + 1)} == {100}
+
+
+def test_documents_take_their_turns_on_a_machine_that_is_always_slow(tmp_path):
+    for name, level in {"a": 100, "b": 200}.items():
+        cv2.imwrite(str(tmp_path / f"{name}.png"), flat(level))
+    with closing(ReplayCamera(tmp_path, ReplayConfig(fps=200, hold_s=0.4, gap_s=0))) as camera:
+        for _ in range(EXTRA_FRAMES + 3):
+            camera.latest(10)
+            time.sleep(0.3)
+        assert camera.latest(10).pixels[0, 0] == 200

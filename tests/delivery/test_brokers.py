@@ -194,6 +194,17 @@ def test_names_work_on_the_demos_broker(tmp_path):
             assert receive(kiosk, 2) == sent
 
 
+def test_the_demos_broker_sends_a_subscriber_only_its_own_topics():
+    with EmbeddedBroker() as broker, Listener(broker.url, protocol="3.1.1") as everything:
+        for name in "status", "availability":
+            everything.client.publish(f"deglare/k1/{name}", b"kept", qos=1, retain=True).wait_for_publish()
+        wait_for(lambda: len(everything.messages) == 2)
+        with Listener(broker.url, names=["status"], protocol="3.1.1") as one:
+            everything.client.publish("deglare/k1/status", b"new", qos=1)
+            wait_for(lambda: b"new" in one.payloads("status"))
+    assert [each.payload for each in one.messages] == [b"kept", b"new"]
+
+
 def test_a_kiosk_stays_within_the_limits_of_aws_iot(tmp_path, broker, monkeypatch):
     from paho.mqtt.client import Client
 

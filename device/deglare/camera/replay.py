@@ -21,7 +21,7 @@ PLATEN_LEVEL = 8 / 255
 EXTRA_FRAMES = 4
 """Shown when a hold or gap is over, so that on a slow machine the placement detector still sees it."""
 STALL_S = 0.25
-"""A longer time without a frame taken, as at the daemon's start, does not count towards a hold or gap."""
+"""Of a time without a frame taken, as at the daemon's start, only so much counts towards a hold or gap."""
 
 
 def load_sequence(path: Path) -> FrameSequence:
@@ -61,8 +61,8 @@ class ReplayCamera:
         newest = max(self._frame_id + 1, self._frames_so_far())
         dropped = newest - self._frame_id - 1
         self._dropped += dropped
-        if self._until is not None and dropped / self._config.fps > STALL_S:
-            self._until += dropped / self._config.fps
+        if self._until is not None:
+            self._until += max(dropped / self._config.fps - STALL_S, 0)
         self._frame_id = newest
         self._advance(self._exposure_end(newest))
         frame = (

@@ -96,12 +96,22 @@ def _answers(url: str) -> bool:
 
 async def _serve(port: int) -> None:
     from amqtt.broker import Broker
+    from amqtt.session import Session
+
+    class Mended(Broker):
+        """amqtt sends a new client the retained messages of every other client's subscriptions."""
+
+        async def _publish_retained_messages_for_subscription(
+            self, subscription: tuple[str, int], session: Session
+        ) -> None:
+            if any(each is session for each, _ in self._subscriptions.get(subscription[0], ())):
+                await super()._publish_retained_messages_for_subscription(subscription, session)
 
     settings = {
         "listeners": {"default": {"type": "tcp", "bind": f"127.0.0.1:{port}"}},
         "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
     }
-    await Broker(settings).start()
+    await Mended(settings).start()
     print("listening", flush=True)
     await asyncio.to_thread(sys.stdin.read)  # returns when the parent ends, however it ends
     os._exit(0)
