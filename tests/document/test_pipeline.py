@@ -15,6 +15,7 @@ from deglare.document.pipeline import process, process_photo
 from deglare.files.capture_folder import read_sequence
 from deglare.frames import Frame, FrameSequence, Photo
 from deglare_training.sim.scene import random_scene
+from tests.document.audit import scene_of
 from tests.document.scenes import (
     HALF,
     corner_error,
@@ -182,6 +183,11 @@ def test_a_screens_qr_code_decodes_at_any_polarization(network, shape, angles):
         assert [code.text for code in zxingcpp.read_barcodes(document.image)] == [*truth.page.barcodes], (
             degrees
         )
+
+
+@pytest.mark.parametrize("number", [10036, 10198, 10406, 10487])
+def test_a_lamp_in_frosted_film_on_a_dark_card_is_no_screen(network, number):
+    assert not process(scene_of(number)[0].capture(), network)[0].screen
 
 
 def test_paper_in_a_bright_room_is_no_screen(network):

@@ -19,6 +19,8 @@ _FAINTEST = 0.012
 """The least step, in the logarithm of brightness, that counts as an edge."""
 _SEEN = 0.5
 """The share of a side's visible length that must lie on an edge."""
+_INSET = 1.0
+"""In working pixels. The edge itself is half desk, and would draw a dark line round the page."""
 _SQUAREST = 0.7
 """The sine of the sharpest corner that perspective is taken to explain."""
 
@@ -148,5 +150,6 @@ def fit_side(
     mass = np.square(levels[:, 4:-2] - levels[:, 2:-4])[near] + 1e-6
     found = ((mass * near[1]).sum(axis=1) / mass.sum(axis=1) - _REACH) * pixel
     tilt, shift = np.polyfit(along[on_edge], found[on_edge], 1)
+    shift += _INSET * pixel
     step = float(np.median(steps[near].max(axis=1)))
     return Side.through(start + shift * guess.inward, end + (shift + tilt) * guess.inward, step)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from deglare.frames import Floats, Grey
-from deglare.imaging.exposures import Exposures
+from deglare.imaging.exposures import Exposure, Exposures
 from deglare.imaging.mosaic import intensity
 
 _LIT = 6.0
@@ -17,6 +17,10 @@ _PAPER = 50
 """Print on what the LEDs raise by so many grey levels is the document, however bright a glint beside it."""
 _LIT_BY_LEDS = 2.0
 """Print whose contrast grows this many times when the LEDs come on is ink."""
+_POLARIZED = 0.3
+"""On the scale of `Exposure.polarized`, where most screens give 0.7 of their mean."""
+_ADDED_GLINTS = 0.3
+"""As a share of the dark frame's contrast."""
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -24,7 +28,7 @@ def screen_image(exposures: Exposures, polarized: bool) -> Grey | None:
     """The dark frame as a plain picture, if it shows a screen.
 
     Print gains contrast when the LEDs come on. What a screen shows does not, and unlike a lamp's reflection
-    it is most of the detail that there is. This asks nothing of its polarization, which may be circular.
+    it is most of the detail that there is. Its polarization may be circular, which the camera cannot see.
     """
     dark = exposures.dark
     if dark is None:
@@ -41,6 +45,9 @@ def screen_image(exposures: Exposures, polarized: bool) -> Grey | None:
     unclipped = edges & (cv2.dilate(reference.clipped, np.ones((5, 5), np.uint8)) == 0)
     before, after = ((image - cv2.blur(image, (5, 5)))[unclipped] for image in (own, reference.mean))
     if before @ after > _GAINS_CONTRAST * (before @ before):
+        return None
+
+    if _is_speckle(dark, reference, edges, shown):
         return None
 
     # The least that any frame gains is what the LEDs add without their glare.
@@ -72,6 +79,14 @@ def shines(exposures: Exposures, printed: Floats) -> bool:
         cv2.resize(own * a, printed.shape[::-1], interpolation=cv2.INTER_AREA) for a in (lit, own)
     )
     return bool(np.median((together / (alone + 1e-6))[printed > 0.5]) < _LIT_BY_LEDS)
+
+
+def _is_speckle(dark: Exposure, lit: Exposure, edges: np.ndarray, shown: np.ndarray) -> bool:
+    """A lamp's glints in frosted film are hardly polarized, and the LEDs add glints of their own to them."""
+    polarized = cv2.magnitude(*cv2.split(cv2.blur(dark.polarized, (5, 5))))[edges]
+    if np.median(polarized / cv2.blur(dark.mean, (5, 5))[edges]) > _POLARIZED:
+        return False
+    return bool(np.median(_contrast(lit.mean - dark.mean)[edges] / shown[edges]) > _ADDED_GLINTS)
 
 
 def _contrast(image: Floats) -> np.ndarray:
