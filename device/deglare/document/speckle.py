@@ -28,7 +28,7 @@ def is_speckled(fused: Grey, clean: Grey, printed: np.ndarray) -> bool:
     rows, columns = (side // BLOCK for side in fused.shape)
     fused, clean = fused[: BLOCK * rows, : BLOCK * columns], clean[: BLOCK * rows, : BLOCK * columns]
     on_print = cv2.resize(printed.view(np.uint8), (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT) > 0
-    removed = cv2.subtract(*(resized(each, columns, rows) for each in (fused, clean)), dtype=cv2.CV_32F)
+    removed = cv2.subtract(resized(fused, columns, rows), resized(clean, columns, rows), dtype=cv2.CV_32F)
     grain = cv2.blur(np.square(removed - cv2.blur(removed, _LETTER)), _LETTER)[on_print]
 
     def too_many(grainy: np.ndarray) -> bool:
