@@ -6,7 +6,9 @@ import pytest
 
 from deglare.config.document import DocumentConfig
 from deglare.document.pipeline import process_photo
+from deglare.document.upright import quarter_turns
 from deglare.frames import Photo
+from deglare_training.sim.pages import PAGE_KINDS
 from deglare_training.tabletop.patches import set_text
 from deglare_training.tabletop.scripts import EM, SCRIPTS, TEST_FONTS, specimen
 from tests.document.scenes import kiosk, unchanged
@@ -41,6 +43,19 @@ def test_pages_in_ten_scripts_come_out_upright(each):
             wrong[script] += turns_found(kiosk(np.rot90(page_in(script, seed), turns))[0]) != turns
     print(f"\n{10 * each - wrong.total()} of {10 * each} pages upright; wrong: {dict(+wrong)}")
     assert wrong.total() <= 0.02 * 10 * each
+
+
+def test_rules_and_handwriting_do_not_turn_a_form_over():
+    wrong = []
+    for seed in range(0, 300, 5):
+        page = cv2.GaussianBlur(
+            PAGE_KINDS["form"](np.random.default_rng([99, seed]), 160).pixels, (0, 0), 0.6
+        )
+        edges = cv2.morphologyEx(page, cv2.MORPH_GRADIENT, np.ones((3, 3)))
+        printed = cv2.resize(edges, None, fx=1 / 12, fy=1 / 12, interpolation=cv2.INTER_AREA) > 20
+        turned = (np.ascontiguousarray(np.rot90(each, seed)) for each in (page, np.float32(printed)))
+        wrong += [seed] * (quarter_turns(*turned) != seed % 4)
+    assert wrong == []
 
 
 def test_pages_can_be_left_as_they_lie():

@@ -7,12 +7,16 @@ from numpy.random import Generator
 from deglare.document.upright import PATCH
 from deglare.frames import Grey
 from deglare_training.sim.fields import log_uniform, pick
+from deglare_training.sim.pages import PAGE_KINDS
 from deglare_training.tabletop.scripts import EM, LINE_HEIGHT, MIDDLE, SCRIPTS, TRAINING_FONTS, specimen
 from deglare_training.tabletop.sheets import random_design
 
 _SCRIPTS = (*SCRIPTS, "latin", "latin", "latin", "chinese", "chinese", "cyrillic")
 """Latin has the most styles, and Chinese the fewest clues."""
 _WIDTH = 40 * EM
+_DOCUMENT_SHARE = 0.08
+_LEAST_PRINT = 9
+"""The deviation, in grey levels, of a patch that is not blank."""
 
 
 def set_text(rng: Generator, lines: Grey) -> Grey:
@@ -48,6 +52,18 @@ def worn(rng: Generator, page: Grey, scale: float) -> Grey:
     return image.clip(0, 255).astype(np.uint8)
 
 
+def _of_a_document(rng: Generator) -> list[Grey]:
+    """Its print is mixed with rules, tints, handwriting and codes."""
+    kind = pick(rng, ("form", "form", "letter", "label", "card"))
+    page, patches = PAGE_KINDS[kind](rng, 300 if kind == "card" else 170).pixels, []
+    for _ in range(2):
+        image = worn(rng, page, log_uniform(rng, 0.4, 1))
+        places = rng.integers(np.subtract(image.shape, PATCH), size=(400, 2))
+        cut = (image[top : top + PATCH, left : left + PATCH] for top, left in places)
+        patches += [each.copy() for each in cut if each.std() > _LEAST_PRINT]
+    return patches
+
+
 class Patches:
     def __init__(self, rng: Generator) -> None:
         self._rng, self._waiting = rng, list[Grey]()
@@ -59,6 +75,8 @@ class Patches:
 
     def _cut(self) -> list[Grey]:
         rng, script = self._rng, pick(self._rng, _SCRIPTS)
+        if rng.random() < _DOCUMENT_SHARE:
+            return _of_a_document(rng)
         lines, patches = specimen(rng, script, TRAINING_FONTS, 6, _WIDTH), []
         for _ in range(4):
             page = set_text(rng, rng.permutation(lines))
