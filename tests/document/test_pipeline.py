@@ -72,6 +72,7 @@ def test_tints_faint_ink_and_white_on_black_keep_their_tones():
     light = 110 * np.exp(np.linspace(-0.4, 0.4, 1000)) * np.exp(np.linspace(-0.2, 0.2, 800))[:, None]
     document = plain(np.pad(page * light, 100, constant_values=6).round().astype(np.uint8), dpi=300)
     image = np.rot90(document.image, -int(np.argmin(np.sum(document.corners, axis=1)))) / PAPER
+    image = np.pad(image, 1)  # the crop lies a pixel inside the page
     for (top, left), tone in tones.items():
         assert image[top + 60 : top + 100, left + 20 : left + 280] == pytest.approx(tone, abs=0.04)
     assert image[593:597, 110:290] == pytest.approx(1, abs=0.06)

@@ -25,17 +25,17 @@ def save(path, rgb):
 
 
 @pytest.mark.parametrize(
-    "network",
-    [NARROW, pytest.param('preset = "paper"', marks=pytest.mark.acceptance)],
+    ("network", "rate"),
+    [(NARROW, "5e-3"), pytest.param('preset = "paper"', "2e-4", marks=pytest.mark.acceptance)],
     ids=["narrow", "whole"],
 )
-def test_the_papers_network_goes_from_training_to_a_colour_photo(tmp_path, network):
+def test_the_papers_network_goes_from_training_to_a_colour_photo(tmp_path, network, rate):
     photo = glaring_page((150, 220), "rgb")
     for name in "ab":
         save(tmp_path / f"pairs/input/{name}.png", photo)
         save(tmp_path / f"pairs/gt/{name}.png", (photo * (0.7, 0.8, 0.9)).astype(np.uint8))
     recipe = (SHIPPED / "paper.toml").read_text().replace('preset = "paper"', network)
-    (tmp_path / "paper.toml").write_text(recipe.replace("crop = 256", "crop = 64").replace("2e-4", "5e-3"))
+    (tmp_path / "paper.toml").write_text(recipe.replace("crop = 256", "crop = 64").replace("2e-4", rate))
     checkpoint, bundle = tmp_path / "run/best.safetensors", tmp_path / "paper.deglare"
     for command in (
         (

@@ -96,7 +96,7 @@ class Kiosk:
 
 @pytest.mark.parametrize("fps", [3, 30])
 def test_one_placement_once_the_hand_is_gone(fps):
-    kiosk = Kiosk(fps)
+    kiosk = Kiosk(fps, hand_wait_s=1)
     kiosk.wait()
     kiosk.place(still(0), pause=1)
     assert kiosk.heard() == []

@@ -111,17 +111,16 @@ class MosaicEnds(_FoldedEnds):
         return self.enter(image, of_pixels) + darkest.convolved(of_darkest, 2)
 
     def forward(self, image: Tensor, trunk: TrunkCall) -> Tensor:
-        on_bytes, darkest = not image.is_floating_point(), DarkestCells(image)
+        on_bytes = not image.is_floating_point()  # as only a CPU's graph is
         image = image.float() if on_bytes else image
+        darkest = DarkestCells(image, by_rows=on_bytes)
         excess = _blocks(image, self.fold) + darkest.convolved(-self.spread, 2)
         features = trunk(functional.leaky_relu(self._seen(image, darkest), SLOPE))
         kept = excess * self.keep(features) + darkest.convolved(self.spread, 2)
         result = self.mend(kept + self.shift.scaled(features, LEVELS), features)
         means = functional.avg_pool2d(excess, 4) + darkest.convolved(self.cell_means, 8)
-        floor = self.floor(darkest.by_block, means)
-        if on_bytes:
-            return unfold(torch.maximum(to_bytes(result), to_bytes(floor)), FOLD)
-        return functional.pixel_shuffle(torch.maximum(result, floor), FOLD)
+        result = torch.maximum(result, self.floor(darkest.by_block, means))
+        return unfold(to_bytes(result), FOLD) if on_bytes else functional.pixel_shuffle(result, FOLD)
 
 
 class PhotoEnds(_FoldedEnds):
