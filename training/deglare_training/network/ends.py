@@ -113,7 +113,7 @@ class MosaicEnds(_FoldedEnds):
     def forward(self, image: Tensor, trunk: TrunkCall) -> Tensor:
         on_bytes = not image.is_floating_point()  # as only a CPU's graph is
         image = image.float() if on_bytes else image
-        darkest = DarkestCells(image, by_rows=on_bytes)
+        darkest = DarkestCells(image, for_cpu=on_bytes)
         excess = _blocks(image, self.fold) + darkest.convolved(-self.spread, 2)
         features = trunk(functional.leaky_relu(self._seen(image, darkest), SLOPE))
         kept = excess * self.keep(features) + darkest.convolved(self.spread, 2)
