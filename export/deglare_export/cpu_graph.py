@@ -17,11 +17,8 @@ _UINT8 = int(ir.DataType.UINT8)
 
 def for_cpu(model: onnx.ModelProto) -> onnx.ModelProto:
     channels = model.graph.input[0].type.tensor_type.shape.dim[1].dim_value
-    return (
-        rewrite(model, [_UnfoldBytes.rule(), _StayBlocked.rule(remove_nodes=False)])
-        if channels == 1
-        else model
-    )
+    rules = [_UnfoldBytes.rule(), _StayBlocked.rule(remove_nodes=False)]
+    return rewrite(model, rules) if channels == 1 else model
 
 
 def _constant(op: Any, value: Any, dtype: type = np.int64) -> Any:
