@@ -15,6 +15,8 @@ from deglare.inference.bundle import INPUT, OUTPUT, SIDES, Graph
 from deglare.inference.padding import from_tensor, to_tensor
 from deglare_export.unrolling import unroll_lstms
 from deglare_training.network import HighlightRNet
+from deglare_training.network.lean_ends import LeanEnds
+from deglare_training.network.lean_trunk import Join
 
 OPSET = 17
 _LARGEST_WEIGHTS = 1 << 22
@@ -35,6 +37,9 @@ class EightBit(nn.Module):
         self._takes_bytes = network.takes_bytes and not for_gpu
         if for_gpu:
             unroll_lstms(self.network)
+            for each in self.network.modules():
+                if isinstance(each, LeanEnds | Join):
+                    each.for_gpu = True
         self.to(self._dtype).eval()
 
     def forward(self, frame: Tensor) -> Tensor:

@@ -92,10 +92,10 @@ def test_in_int8_it_stays_near_the_exact_result(network):
 def test_reviving_reaches_a_dead_bottleneck_and_leaves_living_filters(network):
     for parameter in network.parameters():
         parameter.data += 0.01 * torch.randn_like(parameter)
-    torch.nn.init.constant_(network.trunk.up2[0][0].bias, -1000)
+    torch.nn.init.constant_(network.trunk.down2[1][0].bias, -1000)
     page = torch.from_numpy(glaring_page((128, 192), "mosaic"))[None, None]
     stem = network.ends.stem_excess.weight.clone()
-    assert revive(network, [torch.stack([page, page // 2])]) > 9 * 32
+    assert revive(network, [torch.stack([page, page // 2])]) > 2 * 48
     assert (stem == network.ends.stem_excess.weight).float().mean() > 0.7
     network(page.float()).square().mean().backward()
     assert network.trunk.down2[0][0].weight.grad.any()
@@ -104,8 +104,8 @@ def test_reviving_reaches_a_dead_bottleneck_and_leaves_living_filters(network):
 def test_rounded_weights_still_ignore_a_flat_area():
     weights = torch.randn(8, 64, 3, 3, generator=torch.manual_seed(0))
     weights -= weights.mean(1, keepdim=True)
-    steps = rounded_weights(weights) / weights.abs().amax((1, 2, 3), keepdim=True) * 127
-    assert (steps - steps.round()).abs().max() < 1e-3 and steps.abs().max() < 127.001
+    steps = rounded_weights(weights) / weights.abs().amax((1, 2, 3), keepdim=True) * 63
+    assert (steps - steps.round()).abs().max() < 1e-3 and steps.abs().max() < 63.001
     assert steps.sum(1).abs().max() < 1e-2
 
 

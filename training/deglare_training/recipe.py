@@ -60,6 +60,8 @@ class Losses(Section):
 class Schedule(Section):
     optimiser: Literal["soap", "adam"] = "soap"
     learning_rate: PositiveFloat = 4e-3
+    weight_decay: NonNegativeFloat = 0
+    """Each step shrinks the convolutions' weights by this share of the learning rate."""
     decay: Literal["linear", "plateau", "halving"] = "linear"
     """`linear` warms up, then falls to 0. `plateau` holds for the first third. `halving` is the paper's."""
     steps: PositiveInt | None = None

@@ -46,5 +46,5 @@ def enlarged(x: Tensor, size: Sequence[int]) -> Tensor:
     if x.is_floating_point():
         return functional.interpolate(x, tuple(size))
     # onnxruntime resizes bytes one at a time, but gathers whole positions.
-    rows, columns = (torch.arange(side).div(2, rounding_mode="trunc") for side in size)
+    rows, columns = (torch.arange(side, device=x.device).div(2, rounding_mode="trunc") for side in size)
     return x.permute(0, 2, 3, 1).index_select(2, columns).index_select(1, rows).permute(0, 3, 1, 2)

@@ -57,11 +57,15 @@ class Floor(nn.Module):
         self.register_buffer("offsets", offsets, persistent=False)
         self.measured, self.allowance = Rounding((0, _FULL_SIGN)), Allowance()
 
-    def forward(self, pixels: Tensor, block_darkest: Tensor) -> Tensor:
-        """One value for each block."""
+    def signs(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """For each square: the sign of glare in grey levels, and from 0 to 1 how clipped it is."""
         measured = functional.conv2d(pixels, self.measure, self.offsets, 2).clamp(0, _FULL_SIGN)
         sign, clipping = (each.amax(1, keepdim=True) for each in self.measured(measured).split(4, 1))
-        return block_darkest - self.allowance(sign, clipping / _FULL_SIGN)
+        return sign, clipping / _FULL_SIGN
+
+    def forward(self, block_darkest: Tensor, sign: Tensor, clipping: Tensor) -> Tensor:
+        """One value for each block."""
+        return block_darkest - self.allowance(sign, clipping)
 
 
 def raised_to(image: Tensor, floor: Tensor) -> Tensor:

@@ -6,8 +6,9 @@ from torch import Tensor, nn
 from deglare_training.network.config import NetworkConfig
 from deglare_training.network.ends import FOLD, FullSizeEnds, MosaicEnds, PhotoEnds
 from deglare_training.network.lean_ends import LeanEnds
+from deglare_training.network.lean_trunk import DeepTrunk, LeanTrunk
 from deglare_training.network.rounding import RoundedConv, Rounding
-from deglare_training.network.trunk import LeanTrunk, Trunk
+from deglare_training.network.trunk import Trunk
 
 
 class HighlightRNet(nn.Module):
@@ -24,7 +25,7 @@ class HighlightRNet(nn.Module):
         """It also takes bytes, and then returns bytes. That is quicker on a CPU."""
         folded_ends = LeanEnds if config.lean else MosaicEnds if config.input == "mosaic" else PhotoEnds
         self.ends = folded_ends(config) if config.folded else FullSizeEnds(config)
-        self.trunk = (LeanTrunk if config.lean else Trunk)(config)
+        self.trunk = (DeepTrunk if config.deep else LeanTrunk if config.lean else Trunk)(config)
 
     @property
     def knows_int8(self) -> bool:

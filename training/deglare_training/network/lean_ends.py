@@ -4,6 +4,8 @@ Each 8×8 block of pixels is one position with 64 channels. The result is the mo
 so that where they are under half a grey level, even the int8 graph leaves the pixel exactly as it was.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -11,8 +13,9 @@ from torch.nn import functional
 from deglare_training.network.blocks import darkest, fold, unfold
 from deglare_training.network.config import NetworkConfig
 from deglare_training.network.floor import BLOCK, Floor, raised_to
-from deglare_training.network.layers import LEVELS, TrunkCall, conv, zeroed
-from deglare_training.network.rounding import Rounding, from_bytes, to_bytes
+from deglare_training.network.layers import LEVELS, conv, zeroed
+from deglare_training.network.rounding import RoundedConv, Rounding, from_bytes, to_bytes
+from deglare_training.network.surround import surround_hints
 
 FOLD = 8
 _PIXELS, _CELLS = FOLD**2, FOLD**2 // 4
@@ -27,6 +30,8 @@ class LeanEnds(nn.Module):
 
     spread: Tensor
     middle: Tensor
+    for_gpu = False
+    """There it is quicker to read the features once for two results."""
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
@@ -36,10 +41,17 @@ class LeanEnds(nn.Module):
         self.register_buffer("middle", functional.pad(torch.ones(1, 1), (1, 1, 1, 1)), persistent=False)
         self.stem_darkest, self.stem_excess = conv(_CELLS, width), conv(_PIXELS, width, 1)
         self.keep, self.shift = (zeroed(conv(width, _PIXELS, 1)) for _ in range(2))
-        self.find, self.blend = conv(_PIXELS, _PATTERNS), zeroed(conv(width, _PATTERNS, 1))
-        self.paint = conv(_PATTERNS, _PIXELS, 1)
+        if config.deep:  # a pattern spans the four blocks round a corner, so no seam shows between them
+            self.find, self.paint = (
+                RoundedConv(_PIXELS, _PATTERNS, 2, 1, 1),
+                RoundedConv(_PATTERNS, _PIXELS, 2),
+            )
+            self.blend = zeroed(RoundedConv(width, _PATTERNS, 2, 1, 1))
+        else:
+            self.find, self.blend = conv(_PIXELS, _PATTERNS), zeroed(conv(width, _PATTERNS, 1))
+            self.paint = conv(_PATTERNS, _PIXELS, 1)
         self.find.bias = self.paint.bias = None
-        self.floor = Floor()
+        self.floor, self._has_surround = Floor(), config.deep
         fixed = {"minus_darkest": (-255, 0), "excess": _GREY, "removed": (-245, 10), "rough": _GREY}
         fixed |= {"less_excess": _GREY, "shifted": (-192, 63), "mended": _CHANGE}
         learnt = ("of_darkest", "of_excess", "seen", "keep", "found", "blend", "blended")
@@ -60,14 +72,22 @@ class LeanEnds(nn.Module):
     def _rough(self, pixels: Tensor, cells: Tensor, excess: Tensor | None, features: Tensor) -> Tensor:
         """Each cell's darkest pixel, a share of each pixel's excess over that, and a shift."""
         held = self.held
-        shift = held["shifted"](self.shift.scaled(features, LEVELS))
         if excess is None:
+            keep, shift = self._keep_and_shift(features)
             half = FOLD // 2
             least = cells.reshape(1, half, 1, half, 1, -1)
-            by_cell, keep = (each.reshape(1, half, 2, half, 2, -1) for each in (pixels, self.keep(features)))
+            by_cell, keep = (each.reshape(1, half, 2, half, 2, -1) for each in (pixels, keep))
             return (least + (by_cell - least) * keep).reshape(pixels.shape) + shift
+        shift = held["shifted"](self.shift.scaled(features, LEVELS))
         removed = held["removed"](excess * held["keep"](self.keep.scaled(features, 1, -1)))
         return held["rough"](held["less_excess"](pixels + removed) + shift)
+
+    def _keep_and_shift(self, features: Tensor) -> tuple[Tensor, ...]:
+        if not self.for_gpu:
+            return self.keep(features), self.shift.scaled(features, LEVELS)
+        pairs = zip(self.keep.parameters(), self.shift.parameters(), strict=True)
+        weight, bias = (torch.cat([keep, shift * LEVELS]) for keep, shift in pairs)
+        return functional.conv2d(features, weight, bias).split(_PIXELS, 1)
 
     def _mending(self, rough: Tensor, features: Tensor) -> Tensor:
         """Finds patterns, such as steps, noise and what is left of the mosaic, and paints them out."""
@@ -76,7 +96,7 @@ class LeanEnds(nn.Module):
         blended = held["found"](found) * held["blend"](self.blend(features))
         return held["mended"](self.paint(held["blended"](blended)))
 
-    def forward(self, image: Tensor, trunk: TrunkCall) -> Tensor:
+    def forward(self, image: Tensor, trunk: Callable[..., Tensor]) -> Tensor:
         on_bytes, held = not image.is_floating_point(), self.held
         pixels = fold(image, FOLD)
         cells = darkest(pixels, FOLD)
@@ -86,8 +106,12 @@ class LeanEnds(nn.Module):
         excess = None  # in floating point, an exported graph need not store it
         if held["excess"].on or not torch.jit.is_tracing():
             excess = held["excess"](pixels + held["minus_darkest"](functional.conv2d(cells, self.spread)))
-        features = trunk(self._features(pixels, cells, excess))
+        with torch.autocast(image.device.type, enabled=False):
+            signs = self.floor.signs(pixels)
+            floor = self.floor(block_darkest, *signs)
+            hints = [surround_hints(block_darkest, *signs)] if self._has_surround else []
+        features = trunk(self._features(pixels, cells, excess), *hints)
         rough = self._rough(pixels, cells, excess, features)
         result = rough + self._mending(rough, features)
         result = unfold(to_bytes(result) if on_bytes else result, FOLD)
-        return raised_to(result, self.floor(pixels, block_darkest))
+        return raised_to(result, floor)

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-WEIGHT_STEPS = 127
-"""A filter's largest weight, in steps."""
+WEIGHT_STEPS = 63
+"""A filter's largest weight, in steps. An x86 without VNNI adds two products in 16 bits, so 127 saturates."""
 _MOMENTUM = 0.02
 _LEAST_RANGE = 1e-3
 
@@ -41,7 +41,7 @@ class _RoundThrough(torch.autograd.Function):
     """Rounds, and passes the gradient on as if it had not."""
 
     @staticmethod
-    def forward(_: Any, x: Tensor, step: float, zero: int) -> Tensor:
+    def forward(_: Any, x: Tensor, step: Tensor, zero: Tensor) -> Tensor:
         return x.div(step).round_().clamp_(-zero, 255 - zero).mul_(step)
 
     @staticmethod
@@ -78,13 +78,14 @@ class Rounding(nn.Module):
             return move(x)
         if self.training and self.learns:
             seen = torch.stack((x.detach().amin().clamp(max=0), x.detach().amax().clamp(min=0)))
-            self.range.lerp_(seen, _MOMENTUM if self.range.any() else 1)
-        low, high = self.range.tolist()
-        step = max(high - low, _LEAST_RANGE) / 255
-        zero = round(-low / step)
-        if self.training:
+            self.range.lerp_(seen, torch.where(self.range.any(), _MOMENTUM, 1.0))
+        low, high = self.range.float()
+        step = (high - low).clamp(min=_LEAST_RANGE) / 255
+        zero = (-low / step).round()
+        if self.training:  # with tensors, so that a GPU is not waited for
             return move(_RoundThrough.apply(x, step, zero))
-        return from_bytes(move(to_bytes(x, step, zero)), step, zero)
+        scale = float(step), int(zero)
+        return from_bytes(move(to_bytes(x, *scale)), *scale)
 
 
 def rounding(lean: bool) -> nn.Module:
@@ -114,7 +115,7 @@ class RoundedConv(nn.Conv2d):
     def run(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         """With weights that were derived from its own."""
         weight = rounded_weights(weight) if self.on else weight
-        return functional.conv2d(x, weight, bias, self.stride, self.padding, self.dilation)
+        return functional.conv2d(x, weight, bias, self.stride, self.padding, self.dilation, self.groups)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.run(x, self.weight, self.bias)

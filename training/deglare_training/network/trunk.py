@@ -1,11 +1,8 @@
 """The paper's encoder, bottleneck and decoder, between the first ConvUnit and the last."""
 
-from functools import partial
-
 from torch import Tensor, nn
 from torch.nn import functional
 
-from deglare_training.network.blocks import enlarged
 from deglare_training.network.cfblock import CFBlock
 from deglare_training.network.config import NetworkConfig
 from deglare_training.network.layers import ConvUnit, GatedConv, Residual, conv
@@ -66,31 +63,3 @@ class Trunk(nn.Module):
         coarse = self.bottleneck(self.down2(middle))
         middle = middle + _doubled(self.up2(coarse))
         return self.finish(fine + _doubled(self.up1(middle)))
-
-
-class _Join(nn.Module):
-    """Doubles the size of the decoder's features, and adds the encoder's."""
-
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__()
-        self.match, self.matched, self.sum = conv(inputs, outputs, 1), Rounding(), Rounding()
-
-    def forward(self, x: Tensor, skip: Tensor) -> Tensor:
-        # A 3×3 convolution follows, and smooths the steps. A side may have been odd before it was halved.
-        return self.sum(skip + self.matched(self.match(x), partial(enlarged, size=skip.shape[2:])))
-
-
-class LeanTrunk(Trunk):
-    """Finishes at half its input's size, which leaves only the last ConvUnit to run at the whole."""
-
-    def __init__(self, config: NetworkConfig) -> None:
-        super().__init__(config)
-        fine, middle, _ = config.widths
-        self.join2, self.join1 = _Join(middle, middle), _Join(middle, fine)
-        self.last = ConvUnit(fine, fine, lean=True)
-
-    def forward(self, fine: Tensor) -> Tensor:
-        middle = self.down1(fine)
-        coarse = self.bottleneck(self.down2(middle))
-        middle = self.finish(self.up1(self.join2(self.up2(coarse), middle)))
-        return self.last(self.join1(middle, fine))

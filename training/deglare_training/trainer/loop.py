@@ -9,7 +9,6 @@ from typing import cast
 import torch
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
-from torch.utils.data import DataLoader
 
 from deglare.errors import ConfigError, ModelError
 from deglare_training.checkpoint import load_checkpoint
@@ -43,7 +42,10 @@ def train(recipe: Recipe, folder: Path) -> None:
         ]
         recipe = _settled(recipe.model_copy(update={"network": network.config}), data, world)
         sources = [each.training for each in data]
-        batches = Batches(sources, recipe.batches, recipe.seed, world.rank, world.size, network.multiple)
+        batches = Batches(
+            sources, recipe.batches, recipe.seed, world.rank, world.size, network.multiple, world.device
+        )
+        network.to(world.device)
         if recipe.revive and not saved:
             say(f"Revived {revive(network, map(batches.__getitem__, range(_PROBES)))} filters")
         learner = Learner(network, recipe, world)
@@ -51,13 +53,7 @@ def train(recipe: Recipe, folder: Path) -> None:
             saved.check_is(recipe, world.size)
             learner.restore(saved.progress["learner"])
         start, steps = saved.progress["step"] if saved else 0, cast(int, recipe.schedule.steps)
-        loader = DataLoader(
-            batches,
-            batch_size=None,
-            sampler=range(start, steps),
-            num_workers=recipe.batches.workers or 0,
-            pin_memory=world.device.type == "cuda",
-        )
+        balanced = network.knows_int8
         keeper = Keeper(folder, recipe, world.size, learner, data, saved) if world.leads else None
         if keeper and not saved:
             keeper.check(0)  # so that the best is never worse than the start
@@ -65,13 +61,14 @@ def train(recipe: Recipe, folder: Path) -> None:
         bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console)
         with bar if world.leads and console.is_terminal else nullcontext():
             task, said_at = bar.add_task("Training", total=steps, completed=start), time.monotonic()
-            for step, batch in enumerate(loader, start + 1):
-                glare, target = batch.to(world.device, non_blocking=True).float()
+            for step in range(start + 1, steps + 1):
+                glare, target = batches[step - 1].float()
                 rate = learning_rate(recipe.schedule, step - 1, steps)
                 int8 = network.config.lean and rounds_to_int8(recipe.schedule, step - 1, steps)
-                if int8 and not network.knows_int8:  # from the leader's batches, so that all processes agree
-                    probes = [batches[step + n][0] for n in range(_PROBES)] if world.leads else None
+                if int8 and not balanced:  # from the leader's batches, so that all processes agree
+                    probes = [batches[step + n][0].cpu() for n in range(_PROBES)] if world.leads else None
                     balance(network, (p.to(world.device).float() for p in world.from_leader(probes) or ()))
+                    balanced = True
                 terms = learner.step(glare, target, rate, int8)
                 bar.advance(task)
                 checking = step % recipe.validate_every == 0 or step == steps
