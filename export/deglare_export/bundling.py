@@ -35,8 +35,16 @@ def model_name(path: Path) -> str:
     return re.sub(r"[^A-Za-z0-9._-]+", "-", path.stem).strip("._-")[:64] or "model"
 
 
-def to_bundle(checkpoint: Checkpoint, name: str) -> Bundle:
+def to_bundle(checkpoint: Checkpoint, name: str, live: Checkpoint | None = None) -> Bundle:
     """Raises ModelError for a model that a kiosk could not run, or would run differently from torch."""
+    if live is None:
+        return _of_one_network(checkpoint, name)
+    if (theirs := live.network.config.input) != (ours := checkpoint.network.config.input):
+        raise ModelError(f"the model takes {ours} images, and the network for live frames takes {theirs}")
+    return _of_one_network(checkpoint, name).with_live(_of_one_network(live, f"{name[:59]}-live"))
+
+
+def _of_one_network(checkpoint: Checkpoint, name: str) -> Bundle:
     network = checkpoint.network
     if not all(weights.isfinite().all() for weights in network.state_dict().values()):
         raise ModelError("the checkpoint has weights that are infinite or NaN; the training diverged")
@@ -73,7 +81,7 @@ def to_bundle(checkpoint: Checkpoint, name: str) -> Bundle:
         images[bundles.GOLDEN_INT8] = rounded.clean(golden)
         try:
             check_against_torch({"int8": graphs["int8"]}, rounded.clean, manifest)
-        except ModelError as error:  # this CPU may saturate where another does not
+        except ModelError as error:  # another CPU or onnxruntime may run it
             log.warning("%s; a CPU that fails its self-test will use fp32 for live frames", error)
     return make_bundle(
         manifest, {which: graph.SerializeToString() for which, graph in graphs.items()}, images

@@ -20,6 +20,12 @@ def export(
     out: Annotated[
         Path, typer.Option("--out", "-o", metavar="BUNDLE", help="The file to write. It names the model.")
     ],
+    live: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="CHECKPOINT", help="A faster network for live frames, such as the shipped `live`."
+        ),
+    ] = None,
     engine: Annotated[
         bool,
         typer.Option("--engine", help="Also build and self-test a TensorRT engine on this machine's GPU."),
@@ -42,13 +48,16 @@ def export(
     from deglare.inference.backends import open_bundle
     from deglare_export.bundling import model_name, to_bundle
     from deglare_export.page_models import export_page_model
-    from deglare_training.checkpoint import load_checkpoint
+    from deglare_training.checkpoint import LIVE, load_checkpoint
     from deglare_training.page_models.files import is_page_checkpoint
 
     if is_page_checkpoint(checkpoint):
+        if live:
+            raise InputError("--live is for a model that removes glare, and this is a page model")
         export_page_model(checkpoint, out, engine)
         return
-    bundle = to_bundle(load_checkpoint(checkpoint), model_name(out))
+    live = live or (Path(LIVE) if str(checkpoint) == "mosaic" else None)  # as the shipped bundle is
+    bundle = to_bundle(load_checkpoint(checkpoint), model_name(out), load_checkpoint(live) if live else None)
     try:
         write_atomically(out, bundle.to_bytes())
     except OSError as error:
@@ -58,6 +67,8 @@ def export(
         f"Wrote {out}: {bundle.label}, a {manifest.kind} model of {manifest.parameters:,} parameters and "
         f"{manifest.gflop:.1f} GFLOP a frame."
     )
+    if bundle.live:
+        print(f"Live frames have a network of their own, of {bundle.live.manifest.gflop:.1f} GFLOP.")
     if engine:
         state_dir = DeviceConfig().state_dir
         backend = open_bundle(bundle, ModelConfig(backend="tensorrt"), state_dir)

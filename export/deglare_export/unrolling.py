@@ -22,7 +22,7 @@ class UnrolledLSTM(nn.Module):
 
     def forward(self, x: Tensor) -> tuple[Tensor, None]:
         """(steps, batch, features), where the number of steps never changes."""
-        backwards = torch.tensor(range(int(x.shape[0]))[::-1])
+        backwards = torch.arange(int(x.shape[0]) - 1, -1, -1, device=x.device)
         inputs = torch.stack([x, x.index_select(0, backwards)]) @ self.from_input + self.bias
         states: list[Tensor] = []
         cell: Tensor | None = None

@@ -39,11 +39,11 @@ def test_stages_take_turns():
 def test_traffic_sets_the_projected_range_unless_another_lane_is_slower():
     def projected(megabytes, jpeg_ms=1):
         traffic = Traffic(megabytes=megabytes, launches=(0, 0))
-        return project(toy_bundle(traffic=traffic).manifest, jpeg_ms, capture_ms=300, cores=2)
+        return project(toy_bundle(traffic=traffic), jpeg_ms, capture_ms=300, cores=2)
 
     quick = projected((510, 1020))
     assert (quick.fps_at_best, quick.fps) == pytest.approx((1000 / 10.4, 1000 / 20.4), rel=0.01)
     assert quick.fps_without_overlap < quick.fps
     assert quick.capture_s == pytest.approx((0.31, 0.92), abs=0.01)
     assert projected((510, 1020), jpeg_ms=20).fps_at_best == pytest.approx(1000 / 60)
-    assert project(toy_bundle().manifest, 1, 300, 2) is None
+    assert project(toy_bundle(), 1, 300, 2) is None

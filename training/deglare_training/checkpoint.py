@@ -11,12 +11,13 @@ import safetensors.torch
 from deglare.errors import ModelError
 from deglare.files.atomic import write_atomically
 from deglare.formats import refuse_newer
-from deglare.sensor import ModelKind
 from deglare_training.network import HighlightRNet, NetworkConfig
 
 FORMAT = 2
 SHIPPED = Path(__file__).parent / "checkpoints"
-SHIPPED_MODELS: tuple[ModelKind, ...] = ("mosaic", "grey")
+LIVE = "live"
+"""The network that the shipped mosaic model has for live frames."""
+SHIPPED_MODELS = ("mosaic", LIVE, "grey")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def save_checkpoint(path: Path, network: HighlightRNet, metadata: dict[str, Any]
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
-    """`path` may also be the name of a shipped checkpoint: `mosaic` or `grey`."""
+    """`path` may also be the name of a shipped checkpoint: `mosaic`, `live` or `grey`."""
     if str(path) in SHIPPED_MODELS:
         path = SHIPPED / f"{path}.safetensors"
     if not path.is_file():

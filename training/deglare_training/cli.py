@@ -56,7 +56,7 @@ def simulate(
 def train(
     recipe: Annotated[
         str,
-        typer.Argument(help="A TOML file, or mosaic, lean, grey, fine-tune, gpu, paper, layout or upright."),
+        typer.Argument(help="A TOML file, or mosaic, live, grey, fine-tune, gpu, paper, layout or upright."),
     ],
     output: Output,
     data: Annotated[
@@ -64,7 +64,7 @@ def train(
     ] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Replaces the recipe's length.")] = None,
     start_from: Annotated[
-        str | None, typer.Option(help="A checkpoint to fine-tune, or the shipped `mosaic` or `grey`.")
+        str | None, typer.Option(help="A checkpoint to fine-tune, or the shipped `mosaic`, `live` or `grey`.")
     ] = None,
 ) -> None:
     """Train HighlightRNet or a page model. The same command goes on with a run that was stopped.

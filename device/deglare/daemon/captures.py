@@ -62,6 +62,9 @@ class Captures:
         """No room will come until the outbox can be written."""
         return not self.has_room and not self._worker.is_busy
 
+    def would_look(self, exposed_at: float) -> bool:
+        return self._detector.would_look(exposed_at)
+
     def watch(self, frame: Frame, sensor: Sensor) -> None:
         calibration = self._camera.calibration
         if self._detector.calibration is not calibration:

@@ -1,6 +1,7 @@
 """The daemon's loop. Its thread alone uses the camera, and the GPU."""
 
 import threading
+import time
 from dataclasses import dataclass, field
 
 from deglare.camera.protocol import Camera
@@ -48,9 +49,7 @@ class Daemon:
 
     def _turn(self) -> None:
         """It takes at most one sequence, so the watchdog is fed between any two."""
-        # A frame that is still on the GPU does not wait for the next one to push it out.
-        wait_s = 0 if self.live.in_flight else BUSY_WAIT_S if self.worker.is_busy else IDLE_WAIT_S
-        frame, sensor = self.camera.latest(wait_s), self.camera.sensor
+        frame, sensor = self._next_frame(), self.camera.sensor
         if sensor and self._prepare(sensor, frame):
             return  # the frame has grown old meanwhile
         if self.worker.needs_back_end:
@@ -67,6 +66,16 @@ class Daemon:
 
         self.reporter.note_camera(self.camera.health(), frame, self.commands.paused, self.worker.is_busy)
         self._supervise()
+
+    def _next_frame(self) -> Frame | None:
+        if self.live.in_flight:  # a frame on the GPU does not wait for the next one to push it out
+            return self.camera.latest(0)
+        if not self.worker.is_busy:
+            return self.camera.latest(IDLE_WAIT_S)
+        if self.captures.would_look(time.monotonic()):
+            return self.camera.latest(BUSY_WAIT_S)
+        time.sleep(BUSY_WAIT_S)  # copying frames that nobody looks at would slow the capture
+        return None
 
     def _look(self, frame: Frame | None, sensor: Sensor | None) -> None:
         if frame and sensor:

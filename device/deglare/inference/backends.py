@@ -1,5 +1,6 @@
 """Choosing the model, and the back end that runs it."""
 
+import logging
 import sys
 from collections import deque
 from contextlib import suppress
@@ -11,9 +12,12 @@ from deglare.frames import Grey
 from deglare.imaging.mosaic import darkest_pixel
 from deglare.inference.board import check_cores_online, is_jetson
 from deglare.inference.bundle import Bundle, Input, read_bundle
+from deglare.inference.paired import PairedBackend
 from deglare.inference.protocol import Backend
 from deglare.inference.store import ModelStore, shipped
 from deglare.sensor import ModelKind
+
+log = logging.getLogger(__name__)
 
 INPUTS: dict[Input, str] = {
     "mosaic": "polarization mosaics",
@@ -61,10 +65,13 @@ def model_stamp(config: ModelConfig, kind: ModelKind, state_dir: Path) -> object
         return str(error)
 
 
-def open_backend(config: ModelConfig, kind: ModelKind, state_dir: Path, colour: bool = False) -> Backend:
+def open_backend(
+    config: ModelConfig, kind: ModelKind, state_dir: Path, colour: bool = False, live: bool = True
+) -> Backend:
     """A self-tested back end. Raises ModelError; on a Jetson the first call can take minutes.
 
-    `colour` says that the input is a photo, for which an `rgb` model will do as well.
+    `colour` says that the input is a photo, for which an `rgb` model will do as well. Without `live`,
+    a network that serves only live frames is left unopened.
     """
     path = bundle_path(config, kind, state_dir)
     if path is None:
@@ -80,7 +87,7 @@ def open_backend(config: ModelConfig, kind: ModelKind, state_dir: Path, colour: 
             f"{path} is a model for {INPUTS[bundle.manifest.kind]}, and this input needs one for "
             f"{INPUTS[kind]} (a {kind} model)"
         )
-    return open_bundle(bundle, config, state_dir)
+    return (open_bundle if live else _open_network)(bundle, config, state_dir)
 
 
 def open_earlier(config: ModelConfig, kind: ModelKind, state_dir: Path) -> Backend | None:
@@ -98,6 +105,17 @@ def open_earlier(config: ModelConfig, kind: ModelKind, state_dir: Path) -> Backe
 
 
 def open_bundle(bundle: Bundle, config: ModelConfig, state_dir: Path) -> Backend:
+    """Each of its networks passes its self-test before it is used."""
+    exact = _open_network(bundle, config, state_dir)
+    if live := bundle.live:
+        try:
+            return PairedBackend(exact, _open_network(live, config, state_dir))
+        except ModelError as error:
+            log.warning("%s; live frames will use the network for captures, which is slower", error)
+    return exact
+
+
+def _open_network(bundle: Bundle, config: ModelConfig, state_dir: Path) -> Backend:
     """A runtime is imported only when it is used: either can be missing, or crash, where the other works."""
     if config.backend == "onnxruntime" or (config.backend == "auto" and not is_jetson()):
         check_cores_online()

@@ -28,6 +28,8 @@ Graph = Literal["fp32", "fp16", "cpu", "int8"]
 """fp32 and fp16 keep to TensorRT's operators. `cpu` and `int8` are for onnxruntime."""
 
 MANIFEST = "manifest.json"
+LIVE = "live/"
+"""The folder of a second, faster network. It holds a whole bundle."""
 GOLDEN_INPUT = "golden-input.png"
 GOLDEN_OUTPUT = "golden-output.png"
 GOLDEN_INT8 = "golden-output-int8.png"
@@ -99,6 +101,16 @@ class Bundle:
     def label(self) -> str:
         return f"{self.manifest.name}@{self.digest[:8]}"
 
+    @property
+    def live(self) -> "Bundle | None":
+        """The network for live frames, if they have one of their own."""
+        files = _live_files(self.files)
+        return Bundle(Manifest.model_validate_json(files[MANIFEST]), files) if files else None
+
+    def with_live(self, live: "Bundle") -> "Bundle":
+        own = {name: data for name, data in self.files.items() if name != MANIFEST}
+        return _sealed(self.manifest, own | {LIVE + name: data for name, data in live.files.items()})
+
     def graph(self, which: Graph) -> bytes:
         return self.files[f"{which}.onnx"]
 
@@ -117,11 +129,12 @@ class Bundle:
 def make_bundle(manifest: Manifest, graphs: Mapping[Graph, bytes], images: Mapping[str, Grey]) -> Bundle:
     files = {f"{which}.onnx": graph for which, graph in graphs.items()}
     files |= {name: _encode(image) for name, image in images.items()}
-    declared = {
-        "graphs": {which: GOLDEN_INT8 if which == "int8" else GOLDEN_OUTPUT for which in graphs},
-        "sha256": {name: _sha256(data) for name, data in files.items()},
-    }
-    manifest = manifest.model_copy(update=declared)
+    declared = {which: GOLDEN_INT8 if which == "int8" else GOLDEN_OUTPUT for which in graphs}
+    return _sealed(manifest.model_copy(update={"graphs": declared}), files)
+
+
+def _sealed(manifest: Manifest, files: Mapping[str, bytes]) -> Bundle:
+    manifest = manifest.model_copy(update={"sha256": {name: _sha256(data) for name, data in files.items()}})
     return Bundle(manifest, {MANIFEST: manifest.model_dump_json(indent=2).encode(), **files})
 
 
@@ -136,6 +149,17 @@ def read_bundle(path: Path) -> Bundle:
         raise ModelError(f"cannot read the bundle {path}: {error.strerror}") from error
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise ModelError(f"{path} is damaged, or is not a bundle from `deglare export` ({error})") from error
+    manifest = _checked_manifest(path, files)
+    if (live := _live_files(files)) and _checked_manifest(path, live).kind != manifest.kind:
+        raise ModelError(f"{path} has a network for live frames that takes another kind of image")
+    return Bundle(manifest, files)
+
+
+def _live_files(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {name.removeprefix(LIVE): data for name, data in files.items() if name.startswith(LIVE)}
+
+
+def _checked_manifest(path: Path, files: Mapping[str, bytes]) -> Manifest:
     manifest = _parse_manifest(path, files)
     graphs = (f"{which}.onnx" for which in manifest.graphs)
     for name in (*graphs, GOLDEN_INPUT, *manifest.graphs.values(), *manifest.sha256):
@@ -143,7 +167,7 @@ def read_bundle(path: Path) -> Bundle:
             raise ModelError(
                 f"{path} is damaged: {name} is missing or does not match its hash; copy it again"
             )
-    return Bundle(manifest, files)
+    return manifest
 
 
 def _parse_manifest(path: Path, files: Mapping[str, bytes]) -> Manifest:

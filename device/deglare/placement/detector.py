@@ -60,10 +60,14 @@ class PlacementDetector:
         """The placement's document is in view and at rest, so that a sequence is worth taking."""
         return self._in_view and self._stillness.is_ready and self._stillness.is_examined
 
+    def would_look(self, exposed_at: float) -> bool:
+        """Frames that follow closely on the last look are passed over."""
+        return not 0 <= exposed_at - self._looked_at < _LOOK_EVERY_S
+
     def update(self, frame: Frame, sensor: Sensor) -> None:
         """Take a raw live frame, timed by its `exposed_at`."""
         now = frame.exposed_at
-        if 0 <= now - self._looked_at < _LOOK_EVERY_S:
+        if not self.would_look(now):
             return
         self._looked_at = now
         scene = Thumbnail(frame, sensor, self.calibration)

@@ -70,7 +70,7 @@ def clean_files(batch: Batch) -> None:
         def backend_for(kind: ModelKind, colour: bool) -> Backend:
             config = batch.config
             return backends.enter_context(
-                closing(open_backend(config.model, kind, config.device.state_dir, colour))
+                closing(open_backend(config.model, kind, config.device.state_dir, colour, live=False))
             )
 
         def clean_one(path: Path, name: str) -> str:

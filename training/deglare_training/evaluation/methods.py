@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from deglare.config.inference import ModelConfig
 from deglare.errors import InputError
 from deglare.imaging.mosaic import darkest_pixel, intensity
+from deglare.inference.backends import open_bundle
 from deglare.inference.bundle import Input, read_bundle
 from deglare.inference.exact import clean_exactly
-from deglare.inference.onnx_backend import OnnxBackend
 from deglare.inference.protocol import clean
 from deglare.inference.store import KINDS, shipped
 from deglare_training.apply import apply_network
@@ -52,7 +53,7 @@ def _model(name: str) -> Model:
         int8 = partial(apply_network, rounded) if network.knows_int8 else None
         return Model(name, network.config.input, partial(apply_network, network), int8)
     bundle = read_bundle(next((shipped(kind) for kind in KINDS if kind == name), Path(name)))
-    backend = OnnxBackend(bundle, threads=0)
+    backend = open_bundle(bundle, ModelConfig(backend="onnxruntime"), Path())
     live = partial(clean, backend) if backend.name.endswith("int8") else None
     return Model(
         f"shipped {name}" if name in KINDS else name, backend.kind, partial(clean_exactly, backend), live

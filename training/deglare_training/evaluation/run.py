@@ -121,7 +121,11 @@ def _changes(
                 yield scored.documents[name], row[new + graph][figure] - row[old + graph][figure]
 
     # A sequence's first frame has every bank lit, as a live frame has.
-    live = {name: row for name, row in images.items() if name.removesuffix("#0") in scored.captures}
+    live = {
+        name: {each: row.get(each + INT8, row[each]) for each in (new, old)}
+        for name, row in images.items()
+        if name.removesuffix("#0") in scored.captures
+    }
     found = [
         change("One frame, dB", gains(images, "psnr"), judging.DECIBELS),
         change("Live frames, dB", gains(live, "psnr"), judging.DECIBELS),

@@ -60,7 +60,9 @@ class Floor(nn.Module):
     def signs(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """For each square: the sign of glare in grey levels, and from 0 to 1 how clipped it is."""
         measured = functional.conv2d(pixels, self.measure, self.offsets, 2).clamp(0, _FULL_SIGN)
-        sign, clipping = (each.amax(1, keepdim=True) for each in self.measured(measured).split(4, 1))
+        # By way of a flat shape, or onnxruntime goes on with one channel last, where it is slow.
+        most = self.measured(measured).reshape(pixels.shape[0], 2, 4, -1).amax(2)
+        sign, clipping = most.reshape(pixels.shape[0], 2, *measured.shape[2:]).split(1, 1)
         return sign, clipping / _FULL_SIGN
 
     def forward(self, block_darkest: Tensor, sign: Tensor, clipping: Tensor) -> Tensor:
@@ -74,6 +76,6 @@ def raised_to(image: Tensor, floor: Tensor) -> Tensor:
     if image.is_floating_point():
         raised = image.reshape(-1, BLOCK, across, BLOCK).clamp(min=floor.reshape(-1, 1, across, 1))
     else:  # a CPU is quick only at whole rows
-        rows = to_bytes(functional.interpolate(floor, scale_factor=(1.0, float(BLOCK))))
+        rows = torch.cat([to_bytes(floor).reshape(1, -1)] * BLOCK).T
         raised = torch.maximum(image.reshape(-1, BLOCK, BLOCK * across), rows.reshape(-1, 1, BLOCK * across))
     return raised.reshape(image.shape)

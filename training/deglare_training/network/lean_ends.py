@@ -22,7 +22,7 @@ _PIXELS, _CELLS = FOLD**2, FOLD**2 // 4
 _PATTERNS = 32
 """How many patterns of a block the last step can strengthen or weaken."""
 _GREY = (0, 255)
-_CHANGE = (-128, 127)
+_CHANGE = (-192, 63)
 
 
 class LeanEnds(nn.Module):
@@ -51,9 +51,9 @@ class LeanEnds(nn.Module):
             self.find, self.blend = conv(_PIXELS, _PATTERNS), zeroed(conv(width, _PATTERNS, 1))
             self.paint = conv(_PATTERNS, _PIXELS, 1)
         self.find.bias = self.paint.bias = None
-        self.floor, self._has_surround = Floor(), config.deep
+        self.floor, self._deep = Floor(), config.deep
         fixed = {"minus_darkest": (-255, 0), "excess": _GREY, "removed": (-245, 10), "rough": _GREY}
-        fixed |= {"less_excess": _GREY, "shifted": (-192, 63), "mended": _CHANGE}
+        fixed |= {"less_excess": _GREY, "shifted": _CHANGE, "mended": _CHANGE}
         learnt = ("of_darkest", "of_excess", "seen", "keep", "found", "blend", "blended")
         self.held = nn.ModuleDict({name: Rounding(fixed.get(name)) for name in (*fixed, *learnt)})
 
@@ -109,9 +109,11 @@ class LeanEnds(nn.Module):
         with torch.autocast(image.device.type, enabled=False):
             signs = self.floor.signs(pixels)
             floor = self.floor(block_darkest, *signs)
-            hints = [surround_hints(block_darkest, *signs)] if self._has_surround else []
+            hints = [surround_hints(block_darkest, *signs)] if self._deep else []
         features = trunk(self._features(pixels, cells, excess), *hints)
         rough = self._rough(pixels, cells, excess, features)
+        if self._deep and not held["rough"].on:  # as a byte would, so that both graphs mend the same image
+            rough = rough.clamp(*_GREY)
         result = rough + self._mending(rough, features)
         result = unfold(to_bytes(result) if on_bytes else result, FOLD)
         return raised_to(result, floor)

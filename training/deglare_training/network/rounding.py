@@ -13,7 +13,8 @@ from torch.nn import functional
 
 WEIGHT_STEPS = 63
 """A filter's largest weight, in steps. An x86 without VNNI adds two products in 16 bits, so 127 saturates."""
-_MOMENTUM = 0.02
+_WIDENING, _NARROWING = 0.02, 0.0005
+"""A range follows each batch by this share. Few small batches hold the strongest glare, which must fit."""
 _LEAST_RANGE = 1e-3
 
 
@@ -38,15 +39,18 @@ class _Dequantize(torch.autograd.Function):
 
 
 class _RoundThrough(torch.autograd.Function):
-    """Rounds, and passes the gradient on as if it had not."""
+    """Rounds, and within its range passes the gradient on as if it had not."""
 
     @staticmethod
-    def forward(_: Any, x: Tensor, step: Tensor, zero: Tensor) -> Tensor:
-        return x.div(step).round_().clamp_(-zero, 255 - zero).mul_(step)
+    def forward(context: Any, x: Tensor, step: Tensor, zero: Tensor) -> Tensor:
+        wanted = x.div(step).round_()
+        held = wanted.clamp(-zero, 255 - zero)
+        context.save_for_backward(held == wanted)
+        return held.mul_(step)
 
     @staticmethod
-    def backward(_: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
-        return gradient, None, None
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+        return gradient * context.saved_tensors[0], None, None
 
 
 def _constants(graph: Any, step: float, zero: int) -> list[Any]:
@@ -78,7 +82,8 @@ class Rounding(nn.Module):
             return move(x)
         if self.training and self.learns:
             seen = torch.stack((x.detach().amin().clamp(max=0), x.detach().amax().clamp(min=0)))
-            self.range.lerp_(seen, torch.where(self.range.any(), _MOMENTUM, 1.0))
+            pace = torch.where(seen.abs() > self.range.abs(), _WIDENING, _NARROWING)
+            self.range.lerp_(seen, torch.where(self.range.any(), pace, 1.0))
         low, high = self.range.float()
         step = (high - low).clamp(min=_LEAST_RANGE) / 255
         zero = (-low / step).round()

@@ -30,7 +30,9 @@ def _enlarged(x: Tensor, like: Tensor) -> Tensor:
 
 def surround_hints(block_darkest: Tensor, sign: Tensor, clipping: Tensor) -> Tensor:
     """`HINTS` channels for each square of 16 pixels, for which `Floor` gives `sign` and `clipping`."""
-    paper = functional.max_pool2d(block_darkest, 4) / _LEVELS
+    batch, _, _, across = block_darkest.shape
+    rows = block_darkest.reshape(-1, 4, across).amax(1).reshape(batch, 1, -1, across)  # quicker than pooling
+    paper = functional.max_pool2d(rows, (1, 4)) / _LEVELS
     calm = (1 - clipping) / (1 + sign)
     calm = calm * calm
     # Bright places count most, so that print, pictures and the platen do not pass for paper.

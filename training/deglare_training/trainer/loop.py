@@ -19,6 +19,7 @@ from deglare_training.recipe import Recipe
 from deglare_training.trainer.balancing import balance
 from deglare_training.trainer.keeper import Keeper, say
 from deglare_training.trainer.learner import Learner
+from deglare_training.trainer.narrowing import narrow
 from deglare_training.trainer.revival import revive
 from deglare_training.trainer.run_folder import SavedRun, load_run
 from deglare_training.trainer.schedule import learning_rate, rounds_to_int8
@@ -26,7 +27,7 @@ from deglare_training.trainer.world import World, join_world
 
 _LOG_EVERY = 50
 _PROBES = 8
-"""Batches that show which filters are dead, or how large each channel is."""
+"""Batches that show which filters are dead, how large each channel is, or how narrow each range can be."""
 _SAY_EVERY_S = 30
 """Where there is no terminal to show a bar in."""
 
@@ -70,6 +71,8 @@ def train(recipe: Recipe, folder: Path) -> None:
                     balance(network, (p.to(world.device).float() for p in world.from_leader(probes) or ()))
                     balanced = True
                 terms = learner.step(glare, target, rate, int8)
+                if int8 and step == steps and world.leads:
+                    narrow(network, [batches[step + n] for n in range(_PROBES)])
                 bar.advance(task)
                 checking = step % recipe.validate_every == 0 or step == steps
                 if checking or step % _LOG_EVERY == 0:

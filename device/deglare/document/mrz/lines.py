@@ -24,6 +24,8 @@ _FAINTEST = 4
 """In grey levels, averaged along the row."""
 _LINE_SPACINGS = np.arange(0.65, 3.7, 0.1)
 """In pitches. The standard has 1.67 on cards and 2.5 elsewhere."""
+_LEAST_BUSY = 0.25
+"""A line that is worth reading has at least this share of its neighbour's edges."""
 _HEIGHTS = (5, 48)
 _PITCHES = (0.55, 1.9)
 """As shares of a row's height."""
@@ -110,11 +112,15 @@ def _row(contour: np.ndarray, darkness: np.ndarray, scale: float) -> Row | None:
 def row_beside(page: Grey, row: Row, way: int) -> Row | None:
     """The darkest parallel row below (`way` 1) or above (-1), at the spacing of a zone's lines."""
     x = np.linspace(row.left, row.right, 300)
-    samples = _sample(page, x, row.y(x) + way * row.pitch * _LINE_SPACINGS[:, None])
-    # Print varies along its row, which neither paper nor the page's edge does.
-    busy = np.convolve(np.abs(np.diff(samples.astype(np.float32))).mean(axis=1), np.hanning(13), "valid")
+
+    def busyness(offsets: np.ndarray) -> np.ndarray:
+        """Print varies along its row, which neither paper nor the page's edge does."""
+        samples = _sample(page, x, row.y(x) + way * row.pitch * offsets[:, None]).astype(np.float32)
+        return np.convolve(np.abs(np.diff(samples)).mean(axis=1), np.hanning(13), "valid")
+
+    busy = busyness(_LINE_SPACINGS)
     best = int(busy.argmax())
-    if best == len(busy) - 1:
+    if best == len(busy) - 1 or busy[best] < _LEAST_BUSY * busyness(np.linspace(-0.6, 0.6, 13))[0]:
         return None
     curve = np.polyadd(row.curve, [way * row.pitch * _LINE_SPACINGS[best + 6]])
     return replace(row, curve=curve)

@@ -54,7 +54,8 @@ def _measure(source: Path, config: Config, seconds: float) -> Results:
     path = bundle_path(config.model, kind, state_dir)
     if path is None:
         raise InputError("the benchmark needs a model, and runs without one as well; use --model installed")
-    manifest = read_bundle(path).manifest
+    bundle = read_bundle(path)
+    manifest = (bundle.live or bundle).manifest
 
     with closing(open_backend(config.model, kind, state_dir)) as backend:
         _say("Timing each stage")
@@ -82,7 +83,7 @@ def _measure(source: Path, config: Config, seconds: float) -> Results:
 
     height, width = sequence.frames[0].pixels.shape
     capture_ms = 1000 * with_network.capture_s - stages[EXACT].p50_ms
-    orin = None if is_jetson() else project(manifest, stages[JPEG].cpu_ms, capture_ms, os.cpu_count() or 1)
+    orin = None if is_jetson() else project(bundle, stages[JPEG].cpu_ms, capture_ms, os.cpu_count() or 1)
     return Results(
         machine=f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}",
         frame_size=(width, height),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from deglare.inference.bundle import Manifest
+from deglare.inference.bundle import Bundle, Manifest
 from deglare.sensor import SENSOR_SHAPE
 
 Range = tuple[float, float]
@@ -44,12 +44,15 @@ def gpu_ms(manifest: Manifest) -> tuple[Range, Range, float] | None:
     return (least, most), launches, GPU_COPIES * 2 * _FRAME_MB / GPU_GB_S
 
 
-def project(manifest: Manifest, jpeg_ms: float, capture_ms: float, cores: int) -> Projection | None:
+def project(bundle: Bundle, jpeg_ms: float, capture_ms: float, cores: int) -> Projection | None:
     """From this machine's times: JPEG on one core, and a capture without the network on all its `cores`."""
-    if not (parts := gpu_ms(manifest)):
+    parts, exact = gpu_ms((bundle.live or bundle).manifest), gpu_ms(bundle.manifest)
+    if not (parts and exact):
         return None
-    layers, launches, copies = parts
-    best, worst = (layers[case] + launches[case] + copies for case in (0, 1))
+    (best, worst), capture = (
+        [layers[case] + launches[case] + copies for case in (0, 1)]
+        for layers, launches, copies in (parts, exact)
+    )
     loop, encoder = CPU_COPIES * _FRAME_MB / CPU_COPY_GB_S, SLOWER_CORE * jpeg_ms
     # At best a capture spreads over all six cores as it does over these. At worst more cores gain nothing.
     one_core = SLOWER_CORE * capture_ms * min(cores, CORES)
@@ -60,5 +63,5 @@ def project(manifest: Manifest, jpeg_ms: float, capture_ms: float, cores: int) -
         fps=1000 / max(worst, loop, encoder),
         fps_at_best=1000 / max(best, loop, encoder),
         fps_without_overlap=1000 / (worst + loop + encoder),
-        capture_s=((one_core / CORES + best) / 1000, (SLOWER_CORE * capture_ms + worst) / 1000),
+        capture_s=((one_core / CORES + capture[0]) / 1000, (SLOWER_CORE * capture_ms + capture[1]) / 1000),
     )
