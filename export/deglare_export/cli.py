@@ -69,6 +69,8 @@ def export(
     )
     if bundle.live:
         print(f"Live frames have a network of their own, of {bundle.live.manifest.gflop:.1f} GFLOP.")
+    elif manifest.kind == "mosaic" and "int8" not in manifest.graphs:
+        print("Live frames will use it too. With --live they get a faster network.")
     if engine:
         state_dir = DeviceConfig().state_dir
         backend = open_bundle(bundle, ModelConfig(backend="tensorrt"), state_dir)

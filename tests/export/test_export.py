@@ -10,6 +10,7 @@ from deglare.inference.backends import open_bundle
 from deglare.inference.bundle import read_bundle
 from deglare.inference.exact import clean_exactly
 from deglare.inference.onnx_backend import open_session, run_session
+from deglare.inference.protocol import clean
 from deglare.inference.selftest import mismatch
 from deglare.inference.store import KINDS, shipped
 from deglare_export.bundling import model_name, to_bundle
@@ -87,12 +88,28 @@ def test_a_diverged_network_is_refused():
 def test_each_shipped_bundle_is_its_checkpoint_at_any_size(kind, tmp_path):
     bundle, checkpoint = read_bundle(shipped(kind)), load_checkpoint(kind)
     assert bundle.manifest.training == checkpoint.metadata
-    assert bundle.manifest.gflop <= 8 and shipped(kind).stat().st_size < 5e6
+    assert bundle.manifest.gflop <= 8 and shipped(kind).stat().st_size < 8e6
     backend = open_bundle(bundle, ModelConfig(backend="onnxruntime"), tmp_path)
     for height, width in [(16, 16), (333, 501), (600, 64)]:
         frame = glaring_page((600, 502), kind)[:height, :width]
         difference = clean_exactly(backend, frame).astype(int) - apply_network(checkpoint.network, frame)
         assert np.abs(difference).max() <= 1
+
+
+def test_the_shipped_live_network_is_its_checkpoint_and_runs_in_int8(tmp_path):
+    bundle, checkpoint = read_bundle(shipped("mosaic")), load_checkpoint("live")
+    assert bundle.live.manifest.training == checkpoint.metadata
+    backend, frame = (
+        open_bundle(bundle, ModelConfig(backend="onnxruntime"), tmp_path),
+        glaring_page((336, 496), "mosaic"),
+    )
+    assert backend.name == "onnxruntime-int8"
+    assert mismatch(clean(backend, frame), EightBit(checkpoint.network, "int8").clean(frame), "int8") is None
+
+
+def test_a_live_network_for_another_kind_of_image_is_refused():
+    with pytest.raises(ModelError, match="takes mosaic images, and the network for live frames takes grey"):
+        to_bundle(Checkpoint(Toy(), {}), "toy", Checkpoint(Toy(input="grey"), {}))
 
 
 def test_a_lean_networks_int8_graph_runs_on_integers_and_agrees_with_torch():

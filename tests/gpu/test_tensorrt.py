@@ -47,11 +47,12 @@ def test_fp16_passes_its_self_test_and_its_engine_is_kept(bundle, state):
 
 
 def test_the_gpu_agrees_with_the_cpu(bundle, state):
-    with on("tensorrt", bundle, state) as gpu, on("onnxruntime", bundle, state) as cpu:
-        for frame in frames(bundle):
-            whole = to_tensor(frame, SENSOR_SHAPE)[0, 0]  # as the GPU's fixed engine pads it
-            expected = clean_exactly(cpu, whole)[: frame.shape[0], : frame.shape[1]]
-            assert mismatch(clean(gpu, frame), expected) is None
+    for network, run in (bundle, clean_exactly), (bundle.live or bundle, clean):
+        with on("tensorrt", bundle, state) as gpu, on("onnxruntime", network, state) as cpu:
+            for frame in frames(bundle):
+                whole = to_tensor(frame, SENSOR_SHAPE)[0, 0]  # as the GPU's fixed engine pads it
+                expected = clean_exactly(cpu, whole)[: frame.shape[0], : frame.shape[1]]
+                assert mismatch(run(gpu, frame), expected) is None
 
 
 def test_overlapped_frames_come_back_as_they_do_alone(bundle, state):

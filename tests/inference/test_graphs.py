@@ -1,6 +1,7 @@
 """Which graph cleans what, and images that are too large to clean whole."""
 
 from contextlib import closing
+from dataclasses import replace
 from types import SimpleNamespace
 
 import cv2
@@ -14,6 +15,7 @@ from deglare.daemon.faults import Faults
 from deglare.daemon.model_loader import ModelLoader
 from deglare.errors import ModelError
 from deglare.inference.backends import open_backend, open_bundle, open_earlier
+from deglare.inference.bundle import read_bundle
 from deglare.inference.exact import clean_exactly
 from deglare.inference.protocol import clean
 from deglare.inference.store import ModelStore
@@ -33,6 +35,34 @@ def test_int8_that_fails_its_self_test_gives_way_to_fp32(caplog):
     backend = open_bundle(toy_bundle(int8=True, wrong=["int8"]), CPU, None)
     assert (backend.name, clean(backend, BLACK).min()) == ("onnxruntime", 255)
     assert "fails its self-test on onnxruntime-int8" in caplog.text
+
+
+def test_live_frames_have_their_own_network_and_results_come_in_order(tmp_path):
+    bundle, path = toy_bundle("site").with_live(toy_bundle("site-live", int8=True)), tmp_path / "site.deglare"
+    path.write_bytes(bundle.to_bytes())
+    backend = open_backend(ModelConfig(bundle=path), "mosaic", tmp_path)
+    assert (backend.name, backend.model) == ("onnxruntime-int8", bundle.label)
+    for exact in (False, True, False):
+        backend.submit(BLACK, exact)
+    assert [backend.collect().max() for _ in range(3)] == [254, 255, 254]
+    assert open_backend(ModelConfig(bundle=path), "mosaic", tmp_path, live=False).name == "onnxruntime"
+
+
+def test_a_live_network_that_fails_its_self_test_gives_way_to_the_other(caplog):
+    backend = open_bundle(toy_bundle().with_live(toy_bundle("fast", wrong=["cpu"])), CPU, None)
+    assert clean(backend, BLACK).min() == 255 and "fast@" in caplog.text
+
+
+def test_a_damaged_or_unfit_live_network_is_refused(tmp_path):
+    path, whole = tmp_path / "site.deglare", toy_bundle().with_live(toy_bundle())
+    for bundle, words in [
+        (replace(whole, files=whole.files | {"live/cpu.onnx": b""}), "live/cpu.onnx is missing or does not"),
+        (replace(whole, files=toy_bundle().files | {"live/stray": b""}), "no readable manifest"),
+        (toy_bundle().with_live(toy_bundle(kind="grey")), "another kind of image"),
+    ]:
+        path.write_bytes(bundle.to_bytes())
+        with pytest.raises(ModelError, match=words):
+            read_bundle(path)
 
 
 class Watched:

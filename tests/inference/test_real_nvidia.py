@@ -29,6 +29,8 @@ from deglare.inference.engine import build_plan, sizes_for
 bundle = read_bundle(Path(sys.argv[1]))
 for precision, shape in ("fp16", (1, 1)), ("fp32", (1, 1)), ("fp16", (1000, 3000)):
     print(len(build_plan(bundle.graph(precision), sizes_for(shape, bundle))))
+for precision in ("fp16", "fp32") if bundle.live else ():
+    print(len(build_plan(bundle.live.graph(precision), sizes_for((1, 1), bundle.live))))
 """
 
 REFUSED = """
@@ -98,7 +100,7 @@ def test_every_pycuda_name_that_we_use_is_in_its_source(fake):
 @pytest.mark.parametrize("kind", KINDS)
 def test_nvidias_parser_and_builder_accept_each_shipped_model(kind):
     sizes = nvidia.run_with_rtx(BUILD, shipped(kind)).split()
-    assert len(sizes) == 3 and all(int(size) > 50_000 for size in sizes)
+    assert len(sizes) == (5 if kind == "mosaic" else 3) and all(int(size) > 50_000 for size in sizes)
 
 
 def test_the_real_parsers_complaint_reaches_the_user():

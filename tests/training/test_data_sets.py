@@ -12,6 +12,7 @@ from deglare_training.data.batches import Batches
 from deglare_training.data.layouts import recognise
 from deglare_training.data.listing import list_items
 from deglare_training.data.pairs import Pair
+from deglare_training.data.simulated import SimulatedPairs
 from deglare_training.data.sources import open_data, open_test_data, readable_pairs
 from deglare_training.recipe import Batching
 from deglare_training.sim.scene import random_scene
@@ -172,3 +173,44 @@ def test_batches_keep_crossed_polarizers_on_the_diagonals(height, width, step):
     assert glare.shape[2] % 16 == glare.shape[3] % 16 == 0
     assert (glare[..., ::2, ::2] + glare[..., 1::2, 1::2] == 3).all()
     assert np.array_equal(target, glare + 10)
+
+
+@pytest.mark.timeout(60)
+def test_loader_processes_start_although_opencv_has_threads():
+    cv2.setNumThreads(2)
+    cv2.GaussianBlur(np.zeros((2000, 2000), np.float32), (0, 0), 3)
+    plan = Batching(size=2, crop=64, workers=2)
+    batch = Batches([SimulatedPairs("mosaic", shape=(128, 128))], plan, 0, 0, 1, 16)[0]
+    assert batch.shape == (2, 2, 1, 64, 64) and not np.array_equal(batch[0, 0], batch[0, 1])
+
+
+class Numbered:
+    """Each pair is filled with its own number."""
+
+    endless = False
+
+    def __init__(self, first):
+        self.first = first
+
+    def __len__(self):
+        return 12
+
+    def pair(self, index):
+        image = np.full((64, 64), self.first + index, np.uint8)
+        return Pair("numbered", image, image)
+
+
+def test_two_ranks_go_through_two_data_sets_once_in_an_epoch():
+    plan, sources = Batching(size=3, crop=64, whole_every=0), [Numbered(0), Numbered(12)]
+    ranks = [Batches(sources, plan, 0, rank, 2, 16) for rank in (0, 1)]
+    seen = [int(n) for batches in ranks for step in range(4) for n in batches[step][0, :, 0, 0, 0]]
+    assert sorted(seen) == list(range(24))
+
+
+@given(st.lists(st.integers(0, 60), min_size=2, max_size=5))
+def test_a_batch_depends_on_its_step_alone(steps):
+    def batches():
+        return Batches([Numbered(0)], Batching(size=3, crop=64, reuse=4, pool=5), 0, 0, 1, 16)
+
+    visited = batches()
+    assert all(np.array_equal(visited[step], batches()[step]) for step in steps)

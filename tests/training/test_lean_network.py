@@ -1,3 +1,6 @@
+from pathlib import Path
+
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -8,6 +11,7 @@ from torch.nn import functional
 from deglare.imaging.mosaic import cell_min
 from deglare_export.checks import glaring_page
 from deglare_training.apply import apply_network
+from deglare_training.checkpoint import load_checkpoint
 from deglare_training.data.batches import Batches
 from deglare_training.data.simulated import SimulatedPairs
 from deglare_training.network import PRESETS, HighlightRNet
@@ -15,8 +19,10 @@ from deglare_training.network.blocks import darkest, enlarged, fold, unfold
 from deglare_training.network.rounding import Rounding, rounded_weights
 from deglare_training.recipe import Batching, Schedule
 from deglare_training.trainer.balancing import balance
+from deglare_training.trainer.narrowing import narrow
 from deglare_training.trainer.revival import revive
 from deglare_training.trainer.schedule import rounds_to_int8
+from tests.support import read_image
 
 
 @pytest.fixture
@@ -132,3 +138,34 @@ def test_seeking_glare_fills_batches_with_it():
 def test_every_other_one_of_the_last_steps_rounds_and_the_very_last_does():
     assert [step for step in range(40) if rounds_to_int8(Schedule(int8_share=0.15), step, 40)] == [35, 37, 39]
     assert not any(rounds_to_int8(Schedule(int8_share=0), step, 40) for step in range(40))
+
+
+def test_a_stored_lean_network_without_the_deep_trunk_gives_what_it_gave():
+    stored = Path(__file__).with_name("format_2")
+    network = load_checkpoint(stored / "lean.safetensors").network
+    result = apply_network(network, glaring_page((48, 64), "mosaic"))
+    assert np.abs(result.astype(int) - read_image(stored / "lean.png")).max() <= 1
+
+
+def test_a_range_widens_quickly_and_outlasts_small_batches():
+    rounding, peak = Rounding(), torch.tensor([0.0, 1])
+    rounding.on = True
+    rounding(peak)
+    for _ in range(200):
+        rounding(10 * peak)
+    for _ in range(200):
+        rounding(peak)
+    assert 8.5 < rounding.range[1] < 10
+    beyond = torch.tensor([5.0, 500], requires_grad=True)
+    rounding(beyond).sum().backward()
+    assert beyond.grad.tolist() == [1, 0]
+
+
+def test_narrowing_takes_back_a_range_that_is_far_too_wide():
+    network, pair = load_checkpoint("live").network, SimulatedPairs("mosaic", shape=(256, 320)).pair(1)
+    wide = network.ends.held["blended"].range.mul_(20).clone()
+    network.use_int8(True)
+    before = cv2.PSNR(apply_network(network, pair.glare), pair.target)
+    narrow(network, [torch.from_numpy(np.stack([pair.glare, pair.target]))[:, None, None]])
+    assert network.ends.held["blended"].range[1] < wide[1] / 2
+    assert cv2.PSNR(apply_network(network, pair.glare), pair.target) > before

@@ -31,7 +31,7 @@ class Supply(Dataset[Loaded]):
         self._sources, self._plan, self._seed, self._rank, self._ranks = sources, plan, seed, rank, ranks
 
     def from_number(self, first: int) -> Iterator[Loaded]:
-        # The processes are the parallelism. A forked one that inherits OpenCV's threads waits for them forever.
+        # Here and not in the loaders: one that is forked beside OpenCV's threads waits for them forever.
         cv2.setNumThreads(1)
         workers = self._plan.workers or 0
         ahead = _AHEAD if workers else None

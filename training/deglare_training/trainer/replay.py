@@ -1,4 +1,4 @@
-"""Replaying a GPU's work as a CUDA graph. The networks are so small that launching costs more than running."""
+"""Replaying a GPU's work as a CUDA graph. The networks are so small that launching is most of the time."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable
