@@ -14,7 +14,7 @@ from deglare.config.inference import ModelConfig
 from deglare.inference.backends import open_backend
 from deglare.inference.protocol import clean
 from deglare.tools.collection import Collection
-from deglare_training.checkpoint import load_checkpoint, save_checkpoint
+from deglare_training.checkpoint import SHIPPED, load_checkpoint, save_checkpoint
 from deglare_training.sim.fields import blurred
 from deglare_training.sim.lamps import random_banks, random_room
 from deglare_training.sim.scene import random_scene
@@ -78,25 +78,30 @@ def test_fine_tuning_helps_a_new_rig_and_evaluate_says_so(tmp_path):
     with timed("simulating and recording"):
         collect(captures, TO_TRAIN_ON)
         collect(captures / "test", TO_TEST_ON)
-    run("train", "fine-tune", "--data", captures, "--data", "simulator", "-o", tuned.parent)
+    fine_tune = partial(run, "train", "fine-tune", "--data", captures, "--data", "simulator")
+    fine_tune("-o", tuned.parent)
+    fine_tune("-o", tmp_path / "live", "--start-from", "live")
+    bundle = tmp_path / "site.deglare"
+    run("export", tuned, "--live", tmp_path / "live/best.safetensors", "-o", bundle)
 
     def evaluated(model, *options):
         print(run("evaluate", model, "--data", captures, "-o", tmp_path / "report", *options))
         return json.loads((tmp_path / "report/results.json").read_text())
 
-    results, before = evaluated(tuned), live_psnr(state)
-    run("export", tuned, "-o", tmp_path / "site.deglare")
+    results, before = evaluated(bundle), live_psnr(state)
     (tmp_path / "deglare.toml").write_text('[device]\nstate_dir = "state"\n[model]\nbackend = "onnxruntime"')
-    run("model", "install", tmp_path / "site.deglare", "--config", tmp_path / "deglare.toml")
+    run("model", "install", bundle, "--config", tmp_path / "deglare.toml")
     after = live_psnr(state)
-    read_before, read_after = (results["finished"][name]["recall"] for name in ("shipped mosaic", str(tuned)))
+    read_before, read_after = (
+        results["finished"][name]["recall"] for name in ("shipped mosaic", str(bundle))
+    )
     print(f"Live frames: {before:.2f} to {after:.2f} dB. Words read: {read_before:.3f} to {read_after:.3f}.")
     assert after >= before + 1.5 and read_after >= read_before and results["answer"] == "better"
 
     quickly = partial(evaluated, tmp_path / "other.safetensors", "--ocr", "none")
     network = load_checkpoint("mosaic").network
     save_checkpoint(tmp_path / "other.safetensors", network, {})
-    assert quickly()["answer"] == "no clear difference"
+    assert quickly("--against", SHIPPED / "mosaic.safetensors")["answer"] == "no clear difference"
     network.ends.keep.weight.data *= 0.5
     save_checkpoint(tmp_path / "other.safetensors", network, {})
     assert quickly()["answer"] == "worse"
