@@ -19,7 +19,7 @@ def revive(network: HighlightRNet, batches: Iterable[Tensor]) -> int:
     network.zero_grad()
     for glare, target in (batch.float() for batch in batches):
         losses.log_error(network.train()(glare), target, floor=2).backward()
-    fresh = dict(HighlightRNet(network.config).named_parameters())
+    fresh = dict(HighlightRNet(network.config).to(next(network.parameters()).device).named_parameters())
     parameters = dict(network.named_parameters())
     reached = {
         name: each.grad.reshape(len(each), -1).square().mean(1).sqrt()
