@@ -79,5 +79,6 @@ def join_world() -> Iterator[World]:
     try:
         with _without_denormals():
             yield World(device, distributed.get_rank(), distributed.get_world_size())
+        distributed.barrier()  # a process that exits while its last gradients are being released aborts
     finally:
         distributed.destroy_process_group()
