@@ -10,9 +10,9 @@ from deglare.frames import Frame, Grey
 from deglare.imaging.levels import to_grey
 from deglare.sensor import Sensor
 
-SPARING_FRAMES = 4.3
+SPARING_FRAMES = 4.9
 """While a capture is processed, a live frame is begun only this many of its own durations after the last."""
-LONGEST_SPARING_S = 0.22
+LONGEST_SPARING_S = 0.24
 
 
 class Pace:
