@@ -35,12 +35,6 @@ def test_the_verdict_agrees_with_tesseract(count, most_needless):
     assert len(needless) <= most_needless * len(readable)
 
 
-def test_a_mirrored_lamp_takes_no_print_from_a_trembling_dark_card():
-    with shipped_network("mosaic") as network:
-        [scene] = outcomes([10781], network)
-    assert "dark_card" in scene.troubles and not scene.reasons and scene.lost < 0.03
-
-
 @pytest.mark.acceptance
 def test_sharpening_photocopies_costs_few_words_and_adds_no_wrong_numbers(outside_data, monkeypatch):
     figures = []

@@ -35,7 +35,7 @@ def align(exposures: Exposures) -> Exposures | None:
 
     def moved_back(exposure: Exposure) -> Exposure | None:
         movement = _track(texture, exposure, points)
-        return None if movement is None else _undo(exposure, movement, points, exposures.dark)
+        return None if movement is None else _undo(exposure, movement, points)
 
     tracked = in_parallel(moved_back, others)
     lit = [reference, *(new or old for new, old in zip(tracked, others, strict=True))]
@@ -91,23 +91,19 @@ def _track(reference: Grey, exposure: Exposure, points: np.ndarray) -> np.ndarra
     return None
 
 
-def _undo(exposure: Exposure, movement: np.ndarray, points: np.ndarray, dark: Exposure | None) -> Exposure:
+def _undo(exposure: Exposure, movement: np.ndarray, points: np.ndarray) -> Exposure:
     if len(points) == 0 or 2 * np.abs(cv2.transform(points, movement) - points).max() < _STILL_PX:
         return exposure
     in_pixels = movement.copy()  # a cell's centre is at pixel 2 × cell + 0.5
     in_pixels[:, 2] = 2 * movement[:, 2] + 0.5 - movement[:, :2].sum(axis=1) / 2
     size, flags = exposure.levels.shape[::-1], cv2.WARP_INVERSE_MAP
-
-    def resampled(levels: np.ndarray) -> np.ndarray:
-        """It mixes the angles. That is harmless where there is no glare, and the rest gets little weight."""
-        cubic = flags | cv2.INTER_CUBIC
-        return cv2.warpAffine(levels, in_pixels, size, flags=cubic, borderMode=cv2.BORDER_REPLICATE)
-
-    levels = resampled(exposure.levels)
+    # Resampling mixes the angles. That is harmless where there is no glare, and the rest gets little weight.
+    levels = cv2.warpAffine(
+        exposure.levels, in_pixels, size, flags=flags | cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+    )
     clipped = cv2.dilate((exposure.levels >= CLIPPED).view(np.uint8), np.ones((3, 3), np.uint8))
     levels[cv2.warpAffine(clipped, in_pixels, size, flags=flags | cv2.INTER_NEAREST, borderValue=1) > 0] = 255
     in_blocks = movement * (1, 1, 2 / BLOCK)
     polarized = cv2.warpAffine(exposure.polarized, in_blocks, exposure.mean.shape[::-1], flags=flags)
     moved = Exposure.measure(levels, exposure.lights, exposure.sensitivity, exposure.gain)
-    moved_dark = resampled(dark.levels) if dark else None
-    return replace(moved, polarized=np.asarray(polarized, np.float32), moved_dark=moved_dark)
+    return replace(moved, polarized=np.asarray(polarized, np.float32))

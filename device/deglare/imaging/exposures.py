@@ -35,8 +35,6 @@ class Exposure:
     """
     clipped: Grey
     """1 for each block with a clipped pixel."""
-    moved_dark: np.ndarray | None = None
-    """If this frame was resampled, the dark frame's levels resampled alike. That mixes their angles alike."""
 
     @classmethod
     def measure(

@@ -42,21 +42,18 @@ class Mix:
         rows = slice(top, top + len(subtracted))
         self._by_pixel = contested | reduce(np.logical_and, (e.clipped[rows] for e in gains))
         total = reduce(np.add, weights.values())
-        factors = {e: gains[e] * weights[e] / total for e in gains}
-        self._terms = [(e.levels, factor) for e, factor in factors.items()]
+        self._factors = {e: gains[e] * weights[e] / total for e in gains}
         self._dark_parts = {e: strengths[e] * e.sensitivity / dark.sensitivity for e in gains} if dark else {}
         if dark:
-            held = {e: -factors[e] * part * subtracted for e, part in self._dark_parts.items()}
-            self._terms += [(e.moved_dark, held[e]) for e in gains if e.moved_dark is not None]
-            if still := [held[e] for e in gains if e.moved_dark is None]:
-                self._terms.append((dark.levels, reduce(np.add, still)))
+            held = reduce(np.add, (self._factors[e] * part for e, part in self._dark_parts.items()))
+            self._factors[dark] = -held * subtracted
 
     def write(self, rows: slice, own_rows: slice, result: Blend) -> None:
         """`rows` of the frame's blocks are `own_rows` of these."""
         mosaic = _by_block_rows(result.mosaic)[rows]
         total, term = np.zeros(mosaic.shape, np.float32), np.empty(mosaic.shape, np.float32)
-        for levels, factor in self._terms:
-            term[:] = _by_block_rows(levels)[rows]
+        for exposure, factor in self._factors.items():
+            term[:] = _by_block_rows(exposure.levels)[rows]
             term *= cv2.merge([factor[own_rows][: len(mosaic)]] * BLOCK).reshape(len(mosaic), 1, -1)
             total += term
         flat = total.reshape(BLOCK * len(total), -1)
@@ -74,8 +71,9 @@ class Mix:
         for exposure, gain in self._gains.items():
             pixels = light = _by_block(exposure.levels)[places]
             if self._dark:
-                dark = self._dark.levels if exposure.moved_dark is None else exposure.moved_dark
-                light = pixels - _by_block(dark)[places] * subtracted * self._dark_parts[exposure]
+                light = (
+                    pixels - _by_block(self._dark.levels)[places] * subtracted * self._dark_parts[exposure]
+                )
             by = gain[own][:, None, None]
             values.append(light * by)
             cautious = light + _ROOM_DOUBT * (pixels - light) if self._dark else light
