@@ -75,7 +75,7 @@ class OnnxBackend:
         self._sessions.clear()
 
     def _int8_works(self) -> bool:
-        """On an x86 without VNNI, sums of products can saturate."""
+        """An older onnxruntime may lack an operator, and full-range weights saturate without VNNI."""
         try:
             self_test(partial(self._run, "int8"), self._bundle, "int8", "onnxruntime-int8")
         except ModelError as error:

@@ -28,7 +28,7 @@ class Join(nn.Module):
         self._even = even
 
     def forward(self, x: Tensor, skip: Tensor) -> Tensor:
-        # A 3×3 convolution follows, and smooths the steps.
+        # A 3×3 convolution follows, and smooths the steps. A side may have been odd before it was halved.
         if self._even and self.for_gpu:
             batch, width, down, across = (matched := self.match(x)).shape
             by_square = skip.reshape(batch * width, down, 2, across, 2)

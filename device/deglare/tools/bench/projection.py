@@ -44,15 +44,16 @@ def gpu_ms(manifest: Manifest) -> tuple[Range, Range, float] | None:
     return (least, most), launches, GPU_COPIES * 2 * _FRAME_MB / GPU_GB_S
 
 
+def _in_all(layers: Range, launches: Range, copies: float) -> Range:
+    return layers[0] + launches[0] + copies, layers[1] + launches[1] + copies
+
+
 def project(bundle: Bundle, jpeg_ms: float, capture_ms: float, cores: int) -> Projection | None:
     """From this machine's times: JPEG on one core, and a capture without the network on all its `cores`."""
     parts, exact = gpu_ms((bundle.live or bundle).manifest), gpu_ms(bundle.manifest)
     if not (parts and exact):
         return None
-    (best, worst), capture = (
-        [layers[case] + launches[case] + copies for case in (0, 1)]
-        for layers, launches, copies in (parts, exact)
-    )
+    (best, worst), capture = _in_all(*parts), _in_all(*exact)
     loop, encoder = CPU_COPIES * _FRAME_MB / CPU_COPY_GB_S, SLOWER_CORE * jpeg_ms
     # At best a capture spreads over all six cores as it does over these. At worst more cores gain nothing.
     one_core = SLOWER_CORE * capture_ms * min(cores, CORES)
