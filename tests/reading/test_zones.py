@@ -141,3 +141,13 @@ def test_500_laminated_papers(network):
     print(dict(counts))
     assert counts[188, "exact"] + counts[400, "exact"] >= 490
     assert counts["all", "valid and wrong"] == 0
+
+
+def test_a_zone_is_found_below_long_lines_of_one_pitch():
+    image, page = flat(3, "TD1", 200)
+    sheet = np.pad(image, ((500, 50), (50, 900)), constant_values=255)
+    for row in range(6):
+        for column in range(95):
+            place = (30 + 16 * column, 60 + 60 * row)
+            cv2.putText(sheet, "80B"[(row + column) % 3], place, cv2.FONT_HERSHEY_SIMPLEX, 0.6, (0,), 2)
+    assert read(sheet).zone.lines == list(page.mrz)

@@ -4,6 +4,7 @@ A GPU's back end belongs to the loop's thread, since CUDA does. The worker hands
 """
 
 import logging
+import os
 import queue
 import time
 from contextlib import suppress
@@ -26,6 +27,8 @@ log = logging.getLogger(__name__)
 STORE_AGAIN_S = 2.0
 LONGEST_JOB_S = 120.0
 """A worker that takes longer has hung."""
+_NICENESS = 6
+"""On Linux it holds for this thread and those that it starts, so that they do not hold up the loop."""
 
 
 class _Stopped(BaseException):
@@ -72,6 +75,7 @@ class CaptureWorker:
             raise RuntimeError(f"the capture thread has been stuck for {LONGEST_JOB_S:g} s")
 
     def run(self) -> None:
+        os.nice(_NICENESS)
         with suppress(_Stopped):
             while True:
                 self._turn()

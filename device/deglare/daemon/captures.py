@@ -15,7 +15,7 @@ from deglare.daemon.status import Reporter
 from deglare.daemon.transactions import Transactions
 from deglare.delivery.send_queue import SendQueue
 from deglare.errors import CameraError
-from deglare.frames import Frame, FrameSequence
+from deglare.frames import Frame
 from deglare.mqtt.capture_result import Verdict
 from deglare.mqtt.messages import Event, Problem, Reply, now
 from deglare.placement.detector import PlacementDetector
@@ -94,15 +94,15 @@ class Captures:
 
     def take_for(self, command_id: str | None, answer: Callable[[Reply], None]) -> None:
         job = Job(None, command_id=command_id, answer=answer, retakes_left=self._config.motion_retakes)
-        if sequence := self._expose(job):
-            time, survey = now(), Survey(sequence)
+        if exposed := self._expose(job):
+            survey, time = exposed
             job.placement_id = self._identify(job, survey)
             self._accept(job, survey, time)
 
     def take(self, job: Job) -> None:
-        if not (sequence := self._expose(job)):
+        if not (exposed := self._expose(job)):
             return
-        time, survey = now(), Survey(sequence)
+        survey, time = exposed
         if not job.answer and self._detector.shows_movement(survey) and job.claim_retake():
             self._detector.wait_anew()
             return
@@ -157,10 +157,11 @@ class Captures:
         self._waiting.append(job)
         return job
 
-    def _expose(self, job: Job) -> FrameSequence | None:
+    def _expose(self, job: Job) -> tuple[Survey, datetime] | None:
+        """A new sequence, and the time at which it ended."""
         self._reporter.note(state="capturing")
         try:
-            sequence = self._camera.sequence()
+            sequence, time = self._camera.sequence(), now()
         except CameraError as error:
             if job.answer and not job.documents:  # the camera reports its own faults
                 job.refuse("camera", str(error))
@@ -173,7 +174,7 @@ class Captures:
                 self._give_up(job)
             return None
         self._meanwhile.show(sequence)
-        return sequence
+        return Survey(sequence), time
 
     def _identify(self, job: Job, survey: Survey) -> str | None:
         placement = self._detector.identify(survey, carefully=job.only_if_new)

@@ -72,14 +72,15 @@ class Daemon:
             return self.camera.latest(0)
         if not self.worker.is_busy:
             return self.camera.latest(IDLE_WAIT_S)
-        if self.captures.would_look(time.monotonic()):
+        self.live.give_way()
+        if self.live.is_due or self.captures.would_look(time.monotonic()):
             return self.camera.latest(BUSY_WAIT_S)
         time.sleep(BUSY_WAIT_S)  # copying frames that nobody looks at would slow the capture
         return None
 
     def _look(self, frame: Frame | None, sensor: Sensor | None) -> None:
         if frame and sensor:
-            self.live.submit(frame, sensor, self.camera.calibration, sparingly=self.worker.is_busy)
+            self.live.submit(frame, sensor, self.camera.calibration)
             self.captures.watch(frame, sensor)
         else:
             self.live.drain()

@@ -24,8 +24,10 @@ class Meanwhile:
         """Call it on the loop's thread. `work` runs on another, and may use neither camera nor back end."""
         answer = self._thread.submit(work)
         while not wait([answer], _POLL_S).done:
+            if self._worker.is_busy:
+                self._live.give_way()
             if (frame := self._camera.latest(0)) and (sensor := self._camera.sensor):
-                self._live.submit(frame, sensor, self._camera.calibration, sparingly=self._worker.is_busy)
+                self._live.submit(frame, sensor, self._camera.calibration)
             self._live.drain()
             self._worker.serve(self._model.backend)
         return answer.result()
@@ -33,7 +35,7 @@ class Meanwhile:
     def show(self, sequence: FrameSequence) -> None:
         """Its frame with every bank lit is a live frame too, and the camera is slow to give the next."""
         if sequence.reference.exposed_at > self._live.exposed_at:
-            self._live.submit(sequence.reference, sequence.sensor, self._camera.calibration, sparingly=False)
+            self._live.submit(sequence.reference, sequence.sensor, self._camera.calibration)
 
     def close(self) -> None:
         self._thread.shutdown(wait=False)

@@ -49,14 +49,17 @@ class Cleaned:
 def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfig) -> Document:
     shape, crop = frame.pixels.shape, Crop(item.corners)
     likely_dpi = frame.dpi or max(shape) / _FRAME_INCHES
-    layout = _on_page(findings.layout, crop, shape)
+    scale = float(np.clip(OCR_DPI / likely_dpi, 1, _MOST_ENLARGED))
+    layout, printed = _on_page(findings.layout, crop, shape), item.region & (findings.layout.print > 0.5)
     page = crop.apply(frame.pixels, cv2.INTER_CUBIC, lens=frame.lens)
     blind = None if frame.blind is None else crop.apply(frame.blind, cv2.INTER_NEAREST, 0, frame.lens)
-    light = measure_light(page, layout)
-    page = flatten(page, light)
 
-    scale = float(np.clip(OCR_DPI / likely_dpi, 1, _MOST_ENLARGED))
     with ThreadPoolExecutor(2) as beside:
+        grain = (
+            None if frame.fused is None else beside.submit(is_speckled, frame.fused, frame.pixels, printed)
+        )
+        light = measure_light(page, layout)
+        page = flatten(page, light)
         codes = beside.submit(read_barcodes, page, everywhere=frame.photo) if config.barcodes else None
         turns = quarter_turns(page, layout.print, frame.photo, config.upright_model) if config.upright else 0
         upright, blind = _turned(page, turns), None if blind is None else _turned(blind, turns)
@@ -65,8 +68,6 @@ def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfi
         judged = min(verdict.JUDGED_DPI / likely_dpi, 1) / (2 if frame.screen else 1)
         sharpness = verdict.sharpness(page, layout.print, 1 if judged > 0.9 else judged)
         blank = verdict.is_blank(page, layout)
-        printed = item.region & (findings.layout.print > 0.5)
-        speckled = frame.fused is not None and is_speckled(frame.fused, frame.pixels, printed)
         image = sharpen(upright, blind, frame.photo)
         if scale > 1:
             image = np.asarray(cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC))
@@ -74,7 +75,7 @@ def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfi
     # People frame photos and scans tightly, and a dark card may not stand out from the platen.
     edges_should_show = not frame.photo and light.bare_paper
     faults: dict[Reason, bool] = {
-        "glare": speckled or verdict.is_glared(findings, item),
+        "glare": bool(grain and grain.result()) or verdict.is_glared(findings, item),
         "covered": verdict.is_covered(findings, item, shape),
         "blur": sharpness is not None and sharpness < verdict.BLURRED,
         "too_dark": light.usual < verdict.TOO_DARK,

@@ -38,7 +38,7 @@ _BRIGHTEST = 235
 _STRIP = 64
 """Rows of blocks that one thread takes at a time."""
 _MARGIN = NEIGHBOURS[0] // 2 + 4
-_ROWS = 8
+_ROWS = 16
 """Rows of blocks whose pixels, from every frame, stay in the processor's cache."""
 _DEEP_SHADE = 2
 _TINY = 0.05

@@ -68,34 +68,46 @@ class Mix:
     ) -> None:
         """Blocks in which every frame may have glare or clipping are mixed pixel by pixel, darkest first."""
         subtracted, values, ranks = self._subtracted[own][:, None, None], [], []
+        room = _blocks_at(self._dark.levels, places) * subtracted if self._dark else None
         for exposure, gain in self._gains.items():
-            pixels = light = _by_block(exposure.levels)[places]
-            if self._dark:
-                light = (
-                    pixels - _by_block(self._dark.levels)[places] * subtracted * self._dark_parts[exposure]
-                )
-            by = gain[own][:, None, None]
-            values.append(light * by)
-            cautious = light + _ROOM_DOUBT * (pixels - light) if self._dark else light
-            ranks.append(np.where(pixels < CLIPPED, cautious * by, np.float32(_UNSEEN)))
+            pixels, by = _blocks_at(exposure.levels, places), gain[own][:, None, None]
+            value = cautious = pixels * by
+            if room is not None:
+                reflection = room * (by * self._dark_parts[exposure])
+                value, cautious = value - reflection, value - (1 - _ROOM_DOUBT) * reflection
+            values.append(value)
+            ranks.append(np.where(pixels < CLIPPED, cautious, np.float32(_UNSEEN)))
         darkest = reduce(np.minimum, ranks)
         weights = [1 / np.square(1 + np.square((rank - darkest) / _NOISE)) for rank in ranks]
         seen = darkest < _UNSEEN
         mixed = seen * sum(map(np.multiply, weights, values)) / sum(weights)
-        # Where the room's reflection was subtracted, the other pixels of a cell are free of glare and can
-        # stand in for a clipped one. Elsewhere it stays clipped, which tells the model what happened.
-        sums, counts = (
-            each.reshape(-1, 2, 2, 2, 2).sum(axis=(2, 4)).repeat(2, axis=1).repeat(2, axis=2)
-            for each in (mixed, seen)
-        )
-        stand_in = np.where((counts > 0) & (subtracted > _MOSTLY), sums / np.maximum(counts, 1), 255)
-        _by_block(result.mosaic)[places] = np.where(seen, mixed, stand_in).clip(0, 255).round()
-        _by_block(result.unseen)[places] = ~seen
+        if not seen.all():
+            mixed = np.where(seen, mixed, _stand_ins(mixed, seen, subtracted))
+            _by_block(result.unseen)[places] = ~seen
+        _by_block(result.mosaic)[places] = mixed.clip(0, 255).round()
+
+
+def _stand_ins(blocks: np.ndarray, seen: np.ndarray, subtracted: np.ndarray) -> np.ndarray:
+    """Where the room's reflection was subtracted, a clipped pixel's cell has others that are free of glare.
+
+    Elsewhere the pixel stays clipped, which tells the model what happened.
+    """
+    sums, counts = (
+        each.reshape(-1, 2, 2, 2, 2).sum(axis=(2, 4)).repeat(2, axis=1).repeat(2, axis=2)
+        for each in (blocks, seen)
+    )
+    return np.where((counts > 0) & (subtracted > _MOSTLY), sums / np.maximum(counts, 1), 255)
 
 
 def _by_block_rows(pixels: np.ndarray) -> np.ndarray:
     """A view as (rows of blocks, BLOCK, width)."""
     return pixels.reshape(-1, BLOCK, pixels.shape[1])
+
+
+def _blocks_at(pixels: np.ndarray, places: tuple[np.ndarray, ...]) -> np.ndarray:
+    """As (count, BLOCK, BLOCK) floats. A block's row is fetched as one item, which is far faster."""
+    rows = _by_block_rows(pixels).view(f"V{BLOCK * pixels.itemsize}")[places[0], :, places[1]]
+    return np.ascontiguousarray(rows).view(pixels.dtype).reshape(-1, BLOCK, BLOCK).astype(np.float32)
 
 
 def _by_block(pixels: np.ndarray) -> np.ndarray:

@@ -7,11 +7,13 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import Path
 
 from deglare.config.mqtt import MqttConfig
 from deglare.errors import BrokerError, MissingDependencyError
@@ -74,8 +76,10 @@ def private_broker() -> Iterator[Broker]:
         return
     port = free_port()
     url = f"mqtt://127.0.0.1:{port}"
-    # Without a configuration file, Mosquitto listens on loopback only.
-    with subprocess.Popen([program, "-p", str(port)], stderr=subprocess.DEVNULL) as mosquitto:
+    settings = f"listener {port} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\n"
+    with tempfile.NamedTemporaryFile("w", suffix=".conf") as config:
+        Path(config.name).write_text(settings, encoding="ascii")
+        mosquitto = subprocess.Popen([program, "-c", config.name], stderr=subprocess.DEVNULL)
         try:
             while not _answers(url):
                 if mosquitto.poll() is not None:
@@ -84,6 +88,7 @@ def private_broker() -> Iterator[Broker]:
             yield Broker("Mosquitto", url)
         finally:
             mosquitto.kill()
+            mosquitto.wait()
 
 
 def _answers(url: str) -> bool:

@@ -30,6 +30,8 @@ _HEIGHTS = (5, 48)
 _PITCHES = (0.55, 1.9)
 """As shares of a row's height."""
 _FEWEST_CHARACTERS = 7
+_MOST_CHARACTERS = 66
+"""Half as many again as a zone has, since a row may run on into other marks."""
 _REGULAR = 0.1
 """The least share of a row's ink that must repeat at one pitch."""
 _CURVED_FROM = 20
@@ -47,7 +49,6 @@ class Row:
     pitch: float
     curve: np.ndarray
     """The polynomial that gives y from x."""
-    regularity: float
 
     def y(self, x: np.ndarray | float) -> np.ndarray:
         """Beyond its ends the row goes on straight."""
@@ -68,8 +69,23 @@ class Row:
         return replace(self, left=right - self.right, right=right - self.left, curve=curve.coeffs)
 
 
-def find_rows(page: Grey) -> list[Row]:
-    """The most likely first."""
+@dataclass(frozen=True)
+class _Band:
+    """Where a row's ink lies in the reduced page."""
+
+    left: int
+    top: int
+    mask: np.ndarray
+    pitch: float
+    regularity: float
+
+    @property
+    def promise(self) -> float:
+        return float(self.regularity * (self.mask.shape[1] / self.pitch) ** 0.5)
+
+
+def find_rows(page: Grey, count: int) -> list[Row]:
+    """The `count` most likely, in that order."""
     scale = min(_WIDTH / page.shape[1], _TALLEST / len(page))
     if min(page.shape) * scale < HEIGHT:
         return []
@@ -79,34 +95,39 @@ def find_rows(page: Grey) -> list[Row]:
     darkness = cv2.morphologyEx(cv2.GaussianBlur(small, (3, 3), 0), cv2.MORPH_BLACKHAT, _STROKES)
     ridges = cv2.morphologyEx(cv2.blur(darkness, _ALONG), cv2.MORPH_TOPHAT, _ACROSS)
     above = ridges > np.maximum(cv2.convertScaleAbs(cv2.dilate(ridges, _NEAR), alpha=_BAND), _FAINTEST)
-    bands = cv2.morphologyEx(above.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 41), np.uint8))
-    contours, _ = cv2.findContours(bands, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    rows = [row for contour in contours if (row := _row(contour, darkness, scale))]
-    return sorted(rows, key=lambda row: -row.regularity * ((row.right - row.left) / row.pitch) ** 0.5)
+    long = cv2.morphologyEx(above.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 41), np.uint8))
+    contours, _ = cv2.findContours(long, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    bands = [band for contour in contours if (band := _band(contour, darkness))]
+    return [_row(band, scale) for band in sorted(bands, key=lambda band: -band.promise)[:count]]
 
 
-def _row(contour: np.ndarray, darkness: np.ndarray, scale: float) -> Row | None:
+def _band(contour: np.ndarray, darkness: np.ndarray) -> _Band | None:
     left, top, width, across = cv2.boundingRect(contour)
     height = cv2.contourArea(contour) / width + 1
     if not _HEIGHTS[0] <= height <= _HEIGHTS[1] or width < _FEWEST_CHARACTERS * height:
         return None
-    band = cv2.drawContours(
+    mask = cv2.drawContours(
         np.zeros((across, width), np.uint8), [contour], 0, (1,), cv2.FILLED, offset=(-left, -top)
     )
-    profile = (darkness[top : top + across, left : left + width] * band).sum(axis=0, dtype=np.float32)
+    profile = (darkness[top : top + across, left : left + width] * mask).sum(axis=0, dtype=np.float32)
     spectrum = np.abs(np.fft.rfft(profile - profile.mean(), _SPECTRUM)) / (profile.sum() + 1)
     lowest, highest = (round(_SPECTRUM / (height * share)) for share in _PITCHES[::-1])
     peak = lowest + int(spectrum[lowest:highest].argmax())
-    if spectrum[peak] < _REGULAR:
-        return None
     pitch = _SPECTRUM / peak
-    x, counts = np.arange(width), band.sum(axis=0) + 1e-3
-    middles = np.arange(across) @ band / counts
+    if spectrum[peak] < _REGULAR or width > _MOST_CHARACTERS * pitch:
+        return None
+    return _Band(left, top, mask, pitch, float(spectrum[peak]))
+
+
+def _row(band: _Band, scale: float) -> Row:
+    across, width = band.mask.shape
+    x, counts = np.arange(width), band.mask.sum(axis=0) + 1e-3
+    middles = np.arange(across) @ band.mask / counts
     # Where something touches the row it is taller, and its middle is elsewhere.
     weights = 1 / (1 + np.square(np.maximum(counts / np.median(counts) - 1.25, 0) * 20))
-    xs, ys = (x + left + 0.5) / scale - 0.5, (middles + top + 0.5) / scale - 0.5
-    curve = np.polyfit(xs, ys, 2 if width > _CURVED_FROM * pitch else 1, w=weights)
-    return Row(xs[0], xs[-1], pitch / scale, curve, float(spectrum[peak]))
+    xs, ys = (x + band.left + 0.5) / scale - 0.5, (middles + band.top + 0.5) / scale - 0.5
+    curve = np.polyfit(xs, ys, 2 if width > _CURVED_FROM * band.pitch else 1, w=weights)
+    return Row(xs[0], xs[-1], band.pitch / scale, curve)
 
 
 def row_beside(page: Grey, row: Row, way: int) -> Row | None:

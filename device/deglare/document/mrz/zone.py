@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
+import cv2
 import numpy as np
 
 from deglare.document.mrz.characters import ALPHABET, NOTHING, Line, read_row
@@ -20,7 +21,9 @@ _TRIED_ROWS = 3
 _FEWEST_FILLERS = 2
 _GLANCE = 14
 """So many characters are read first, which is enough to pass over ordinary text."""
+_LONGEST = max(length for _, length in SIZES)
 _STRAYS = 4
+_MOST_GAPS = 3
 _MOSTLY = 0.4
 _LEAST_SEEN = 20
 """Characters. With fewer, a lone row is not taken for part of a zone."""
@@ -44,17 +47,20 @@ class FoundZone:
 
 def read_zone(page: Grey, blind: Grey | None, model: SmallModel) -> FoundZone | None:
     """`page` is evenly lit, and upright or upside down. `blind` is 1 where no frame saw it."""
-    rows = find_rows(page)[:_TRIED_ROWS]
+    rows = find_rows(page, _TRIED_ROWS)
     if found := _read_upright(page, rows, blind, model):
         return found
     rows = [row.upside_down(page.shape) for row in rows]
-    return _read_upright(page[::-1, ::-1].copy(), rows, None if blind is None else blind[::-1, ::-1], model)
+    return _read_upright(
+        np.asarray(cv2.flip(page, -1)), rows, None if blind is None else blind[::-1, ::-1], model
+    )
 
 
 def _read_upright(page: Grey, rows: list[Row], blind: Grey | None, model: SmallModel) -> FoundZone | None:
     found: list[FoundZone] = []
     for row in rows:
-        if not (read_row(page, row, model, _GLANCE) and (line := read_row(page, row, model))):
+        line = read_row(page, row, model, _GLANCE) and read_row(page, row, model)
+        if not line or _is_ordinary_text(line):
             continue
         above, below = (list(_next_lines(page, line, way, model)) for way in (-1, 1))
         # Other print may lie just above or below, so every run of lines through this one is tried.
@@ -65,6 +71,14 @@ def _read_upright(page: Grey, rows: list[Row], blind: Grey | None, model: SmallM
         if not all(each.partly_hidden for each in found):
             break
     return max(found, key=lambda each: (each.zone.valid, not each.partly_hidden, each.seen), default=None)
+
+
+def _is_ordinary_text(line: Line) -> bool:
+    """Whether it is too long for a zone, or has no filler and is short or made of several words."""
+    best = line.chances.argmax(axis=1)
+    spaces = np.count_nonzero((best[1:] == NOTHING) & (best[:-1] != NOTHING))
+    wordy = spaces > _MOST_GAPS or line.seen < _LEAST_SEEN
+    return len(best) > _LONGEST + _STRAYS or (wordy and _FILLER not in best)
 
 
 def _has_fillers(lines: list[Line]) -> bool:

@@ -21,7 +21,9 @@ from deglare.mqtt.stamp import read_stamp
 
 DEVICE_ID = "bench"
 WARM_UP_FRAMES = 5
-CAPTURES = 5
+CAPTURES = 7
+BETWEEN_CAPTURES_S = 0.3
+"""Less than any swap of documents takes, but enough for live frames to be back at their full rate."""
 SILENCE_S = 120.0
 
 Settings = Mapping[str, object]
@@ -54,7 +56,11 @@ def measure_stream(
             latencies_ms.append(1000 * (frame.received - read_stamp(frame.image).time).total_seconds())
             if (elapsed := (frame.received - start).total_seconds()) >= seconds:
                 break
-        capture_s = float(np.median([_capture_s(kiosk) for _ in range(CAPTURES)]))
+        captures_s = []
+        for _ in range(CAPTURES):
+            captures_s.append(_capture_s(kiosk))
+            time.sleep(BETWEEN_CAPTURES_S)
+        capture_s = float(np.median(captures_s))
         p50, p99 = np.percentile(latencies_ms, [50, 99]).tolist()
         return Stream(len(latencies_ms), len(latencies_ms) / elapsed, p50, p99, capture_s, _peak_mb(daemon))
 
