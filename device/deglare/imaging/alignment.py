@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from deglare.frames import Grey
-from deglare.imaging.exposures import BLOCK, Exposure, Exposures
+from deglare.imaging.exposures import Exposure, Exposures
 from deglare.imaging.levels import CLIPPED
 from deglare.imaging.light_sum import LightSum
-from deglare.imaging.mosaic import cell_min
+from deglare.imaging.mosaic import cell_min, warp_mosaic
 from deglare.imaging.resample import shrink
 from deglare.parallel import in_parallel
 
@@ -96,14 +96,8 @@ def _undo(exposure: Exposure, movement: np.ndarray, points: np.ndarray) -> Expos
         return exposure
     in_pixels = movement.copy()  # a cell's centre is at pixel 2 × cell + 0.5
     in_pixels[:, 2] = 2 * movement[:, 2] + 0.5 - movement[:, :2].sum(axis=1) / 2
-    size, flags = exposure.levels.shape[::-1], cv2.WARP_INVERSE_MAP
-    # Resampling mixes the angles. That is harmless where there is no glare, and the rest gets little weight.
-    levels = cv2.warpAffine(
-        exposure.levels, in_pixels, size, flags=flags | cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
-    )
+    levels = warp_mosaic(exposure.levels, in_pixels)
     clipped = cv2.dilate((exposure.levels >= CLIPPED).view(np.uint8), np.ones((3, 3), np.uint8))
-    levels[cv2.warpAffine(clipped, in_pixels, size, flags=flags | cv2.INTER_NEAREST, borderValue=1) > 0] = 255
-    in_blocks = movement * (1, 1, 2 / BLOCK)
-    polarized = cv2.warpAffine(exposure.polarized, in_blocks, exposure.mean.shape[::-1], flags=flags)
-    moved = Exposure.measure(levels, exposure.lights, exposure.sensitivity, exposure.gain)
-    return replace(moved, polarized=np.asarray(polarized, np.float32))
+    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
+    levels[cv2.warpAffine(clipped, in_pixels, levels.shape[::-1], flags=flags, borderValue=1) > 0] = 255
+    return Exposure.measure(levels, exposure.lights, exposure.sensitivity, exposure.gain)

@@ -36,6 +36,32 @@ def intensity(mosaic: Grey) -> Grey:
     return np.asarray(cv2.GaussianBlur(mosaic, (3, 3), 0))
 
 
+def warp_mosaic(mosaic: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """Move the scene under the polarizers. `sources` is a 2×3 transform from the result's pixels to these.
+
+    Plain resampling would mix the angles, and so hide the glare from whatever comes next. Polarized light is
+    what makes columns and rows alternate, so those two parts are taken out, moved, and put back in step.
+    """
+
+    def moved(image: np.ndarray, transform: np.ndarray, interpolation: int) -> np.ndarray:
+        flags = cv2.WARP_INVERSE_MAP | interpolation
+        return cv2.warpAffine(image, transform, image.shape[::-1], None, flags, cv2.BORDER_REPLICATE)
+
+    height, width = mosaic.shape
+    signs = [np.resize(np.float32([1, -1]), shape) for shape in ((1, width), (height, 1))]
+    light = mosaic.astype(np.float32)
+    parts = [cv2.pyrDown(light * sign) for sign in signs]
+    for part, sign in zip(parts, signs, strict=True):
+        light -= cv2.pyrUp(part) * sign
+    light = moved(light, sources, cv2.INTER_CUBIC)
+    for part, sign in zip(parts, signs, strict=True):
+        light += cv2.pyrUp(moved(part, sources * (1, 1, 0.5), cv2.INTER_LINEAR)) * sign
+    # Beside a glint the filters ring. No pixel may come out darker than all those that it lies among.
+    least = moved(cv2.erode(mosaic, np.ones((3, 3), np.uint8)), sources, cv2.INTER_NEAREST)
+    light.clip(least, 255, out=light)
+    return cv2.convertScaleAbs(light) if mosaic.dtype == np.uint8 else light
+
+
 def _per_cell(pick: np.ufunc, mosaic: np.ndarray) -> np.ndarray:
     mosaic = whole_cells(mosaic)
     rows = pick(mosaic[0::2], mosaic[1::2])
