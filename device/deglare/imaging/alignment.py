@@ -37,9 +37,10 @@ def align(exposures: Exposures) -> Exposures | None:
         movement = _track(texture, exposure, points)
         return None if movement is None else _undo(exposure, movement, points)
 
-    tracked = in_parallel(moved_back, others)
+    *tracked, dark = in_parallel(lambda each: each and moved_back(each), [*others, exposures.dark])
+    dark = dark or exposures.dark  # it often shows too little print to be followed
     lit = [reference, *(new or old for new, old in zip(tracked, others, strict=True))]
-    aligned = exposures if lit == exposures.lit else replace(exposures, lit=lit)
+    aligned = exposures if lit == exposures.lit else replace(exposures, lit=lit, dark=dark)
     if not (as_taken and (moved := LightSum.of(aligned))):
         return None if None in tracked else aligned
     # Glare on sparse print can pull the features half a pixel although nothing moved.

@@ -15,6 +15,7 @@ from deglare.imaging.shade import (
     FLAT_PAGE_GLARE,
     LIKELY_GLARE,
     NEIGHBOURS,
+    in_deep_shadow,
     lit_beside_shadows,
     own_light,
     possible_glare,
@@ -92,14 +93,17 @@ class _Strip:
                 means, [cv2.GaussianBlur(e.polarized[rows], (3, 3), 0) for e in sources]
             )
         boldness = 1 + (FLAT_PAGE_GLARE - 1) * shading.flatness
+        paper = max(shading.level, _TINY)
         lows, highs, doubts = [], [], []
         for e, glare in zip(sources, glares, strict=True):
             slack = np.sqrt(np.abs(self._noise[e])) * (_NOISE_SIGMAS / BLOCK) / shares[e]
             doubts.append((self._seen[e] - slack, glare / shares[e]))
             clipped = e.clipped[rows] * np.float32(1e3)
             lows.append(np.maximum(doubts[-1][0] - doubts[-1][1] * boldness - clipped, _TINY))
-            highs.append(np.maximum(self._seen[e] + slack, _TINY))
-        if (lit := lit_beside_shadows(lows, highs, shading.level)) is not None:
+            # A clipped block had more light than it shows, so all of what it shows may be the page's own.
+            least = (e.clipped[rows] * e.mean[rows] / shares[e]).clip(_TINY, paper) if dark else _TINY
+            highs.append(np.maximum(self._seen[e] + slack, least))
+        if (lit := lit_beside_shadows(lows, highs, paper)) is not None:
             likely = (np.minimum(seen - LIKELY_GLARE * glare, lit) for seen, glare in doubts)
             lows = list(map(np.maximum, lows, likely))
         total = reduce(np.add, (shares[e] for e in sources))
@@ -141,4 +145,5 @@ class _Strip:
             weights[e] = noise / np.square(gain * (noise + _GLARE_COST * glare))
         # Where one frame is merely the least bad, others may be better in parts of the block.
         contested = clear < 2 if len(lights) > _FEWEST_TO_CONTEST else np.zeros(clear.shape, bool)
-        return Mix(gains, weights, contested, dark, strengths, subtracted, rows.start)
+        lit = {e: ~in_deep_shadow(page, self._page) for e, page in self._pages.items()}
+        return Mix(gains, weights, lit, contested, dark, strengths, subtracted, rows.start)

@@ -22,25 +22,29 @@ _ROOM_DOUBT = 0.25
 class Blend:
     mosaic: Grey
     unseen: Grey
-    """1 for each pixel that every frame clipped."""
+    """1 for each pixel that is clipped, or in deep shadow, in every frame."""
 
 
 class Mix:
-    """What each frame's pixels are multiplied by, in some rows of blocks."""
+    """What each frame's pixels are multiplied by, in some rows of blocks.
+
+    `lit` says where each frame is out of deep shadow.
+    """
 
     def __init__(
         self,
         gains: dict[Exposure, np.ndarray],
         weights: dict[Exposure, np.ndarray],
+        lit: dict[Exposure, np.ndarray],
         contested: np.ndarray,
         dark: Exposure | None,
         strengths: dict[Exposure, float],
         subtracted: np.ndarray,
         top: int,
     ) -> None:
-        self._gains, self._dark, self._subtracted = gains, dark, subtracted
+        self._gains, self._lit, self._dark, self._subtracted = gains, lit, dark, subtracted
         rows = slice(top, top + len(subtracted))
-        self._by_pixel = contested | reduce(np.logical_and, (e.clipped[rows] for e in gains))
+        self._by_pixel = contested | reduce(np.logical_and, (e.clipped[rows] | ~lit[e] for e in gains))
         total = reduce(np.add, weights.values())
         self._factors = {e: gains[e] * weights[e] / total for e in gains}
         self._dark_parts = {e: strengths[e] * e.sensitivity / dark.sensitivity for e in gains} if dark else {}
@@ -76,7 +80,8 @@ class Mix:
                 reflection = room * (by * self._dark_parts[exposure])
                 value, cautious = value - reflection, value - (1 - _ROOM_DOUBT) * reflection
             values.append(value)
-            ranks.append(np.where(pixels < CLIPPED, cautious, np.float32(_UNSEEN)))
+            usable = (pixels < CLIPPED) & self._lit[exposure][own][:, None, None]
+            ranks.append(np.where(usable, cautious, np.float32(_UNSEEN)))
         darkest = reduce(np.minimum, ranks)
         weights = [1 / np.square(1 + np.square((rank - darkest) / _NOISE)) for rank in ranks]
         seen = darkest < _UNSEEN

@@ -41,6 +41,7 @@ def warp_mosaic(mosaic: np.ndarray, sources: np.ndarray) -> np.ndarray:
 
     Plain resampling would mix the angles, and so hide the glare from whatever comes next. Polarized light is
     what makes columns and rows alternate, so those two parts are taken out, moved, and put back in step.
+    The mosaic is in whole cells.
     """
 
     def moved(image: np.ndarray, transform: np.ndarray, interpolation: int) -> np.ndarray:

@@ -27,6 +27,9 @@ _SHADOW = 0.2
 """A frame that is this share darker than the others is in shadow. Then most of them may be."""
 _CERTAIN_SHADOW = 0.5
 """A frame is in shadow if it has less than this share of what another has without all its glare."""
+_DEEP_SHADOW = 0.2
+"""A frame with less than this share of the page's light shows little but noise."""
+_WIDE = np.ones((7, 7), np.uint8)
 _SHADOWED_AREA = 0.05
 """A block is beside a shadow if this share of its neighbours is in one."""
 _USUAL_PAPER = 0.8
@@ -80,12 +83,23 @@ def lit_beside_shadows(lows: list[np.ndarray], highs: list[np.ndarray], paper: f
     Beside a certain shadow, as between two fingers, the dark frames are more likely in it than the bright
     ones are in glare. None if there is no such shadow.
     """
-    certain = reduce(np.minimum, highs) < _CERTAIN_SHADOW * np.minimum(reduce(np.maximum, lows), paper)
+    darkest = reduce(np.minimum, highs)
+    certain = darkest < _CERTAIN_SHADOW * np.minimum(reduce(np.maximum, lows), paper)
     broad = cv2.erode(certain.view(np.uint8), np.ones((2, 2), np.uint8))
     if not cv2.hasNonZero(broad):
         return None
+    # A wide shadow goes on wherever the other frames glare too much to show it.
+    if cv2.hasNonZero(wide := cv2.erode(broad, _WIDE)):
+        possible = darkest < _CERTAIN_SHADOW * np.minimum(reduce(np.maximum, highs), paper)
+        broad |= _joined(cv2.morphologyEx(possible.view(np.uint8), cv2.MORPH_OPEN, _EDGE), wide)
     near = np.minimum(cv2.boxFilter(broad, cv2.CV_32F, NEIGHBOURS) / _SHADOWED_AREA, 1)
     return np.asarray(near * (_USUAL_PAPER * paper))
+
+
+def in_deep_shadow(own: np.ndarray, page: np.ndarray) -> np.ndarray:
+    """Where a frame's pixels are mostly noise. `own` and `page` are from `own_light`."""
+    deep = cv2.erode((own < _DEEP_SHADOW * page).view(np.uint8), np.ones((3, 3), np.uint8))
+    return np.asarray(cv2.dilate(deep, _WIDE) > 0)
 
 
 def own_light(
@@ -127,6 +141,13 @@ def own_light(
         np.minimum(each + lift * shade, top) for each, shade, top in zip(pages, shades, tops, strict=True)
     ]
     return lifted, page + lift
+
+
+def _joined(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """The patches of a mask that hold a seed."""
+    count, labels = cv2.connectedComponents(mask)
+    seeded = np.bincount(labels[(seeds & mask) > 0], minlength=count) > 0
+    return np.asarray(seeded[labels])
 
 
 def _sorted(maps: list[np.ndarray]) -> list[np.ndarray]:
