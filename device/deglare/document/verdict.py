@@ -29,6 +29,9 @@ _WIDEST_MARGIN = 0.36
 """As a share of the way from a side to the middle."""
 _USUAL_PRINT = 0.25
 """The share of a page's middle that is print."""
+_PRINT_IN_GAPS = 0.5
+_GAP = np.ones((25, 25), np.uint8)
+"""In cells: the widest gap in the print that is taken for a finger's."""
 _PATCH, _PATCHES = 80, 32
 _MAX_BOXES = 200
 
@@ -71,9 +74,17 @@ def hidden(layout: Layout, item: Item, others: list[Item], shape: tuple[int, ...
     # Well inside the margins, even paper that is blank all round may have a signature under the hand.
     depth = cv2.distanceTransform(page, cv2.DIST_L2, 3)
     unknown = covers & (layout.cover > _SURE) & (depth > _WIDEST_MARGIN * depth.max())
-    return float(
-        layout.hidden[near & (page > 0) & (layout.hidden > _LIKELY)].sum() + _USUAL_PRINT * unknown.sum()
-    )
+    marked = layout.hidden[near & (page > 0) & (layout.hidden > _LIKELY)].sum()
+    # A dark hand on a dark card is hardly seen, but it leaves a gap in the print.
+    in_gaps = covers & (page > 0) & _gaps(layout.print)
+    return float(marked + _USUAL_PRINT * unknown.sum() + _PRINT_IN_GAPS * in_gaps.sum())
+
+
+def _gaps(printed: Floats) -> np.ndarray:
+    """Where there is no print, but print on either side."""
+    mask = (printed > 0.5).view(np.uint8)
+    filled = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _GAP, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+    return np.asarray(filled > cv2.dilate(mask, np.ones((3, 3), np.uint8)))
 
 
 def print_at_rim(layout: Layout, item: Item) -> bool:

@@ -35,7 +35,7 @@ def align(exposures: Exposures) -> Exposures | None:
 
     def moved_back(exposure: Exposure) -> Exposure | None:
         movement = _track(texture, exposure, points)
-        return None if movement is None else _undo(exposure, movement, points)
+        return None if movement is None else _undo(exposure, movement, points, exposure in others)
 
     *tracked, dark = in_parallel(lambda each: each and moved_back(each), [*others, exposures.dark])
     dark = dark or exposures.dark  # it often shows too little print to be followed
@@ -92,13 +92,14 @@ def _track(reference: Grey, exposure: Exposure, points: np.ndarray) -> np.ndarra
     return None
 
 
-def _undo(exposure: Exposure, movement: np.ndarray, points: np.ndarray) -> Exposure:
+def _undo(exposure: Exposure, movement: np.ndarray, points: np.ndarray, lit: bool) -> Exposure:
     if len(points) == 0 or 2 * np.abs(cv2.transform(points, movement) - points).max() < _STILL_PX:
         return exposure
     in_pixels = movement.copy()  # a cell's centre is at pixel 2 × cell + 0.5
     in_pixels[:, 2] = 2 * movement[:, 2] + 0.5 - movement[:, :2].sum(axis=1) / 2
     levels = warp_mosaic(exposure.levels, in_pixels)
     clipped = cv2.dilate((exposure.levels >= CLIPPED).view(np.uint8), np.ones((3, 3), np.uint8))
-    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
-    levels[cv2.warpAffine(clipped, in_pixels, levels.shape[::-1], flags=flags, borderValue=1) > 0] = 255
+    # What a lit frame did not see counts as clipped. The dark frame's rim goes on instead.
+    flags, unseen = cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST, int(lit)
+    levels[cv2.warpAffine(clipped, in_pixels, levels.shape[::-1], flags=flags, borderValue=unseen) > 0] = 255
     return Exposure.measure(levels, exposure.lights, exposure.sensitivity, exposure.gain)

@@ -49,7 +49,7 @@ def warp_mosaic(mosaic: np.ndarray, sources: np.ndarray) -> np.ndarray:
         return cv2.warpAffine(image, transform, image.shape[::-1], None, flags, cv2.BORDER_REPLICATE)
 
     height, width = mosaic.shape
-    signs = [np.resize(np.float32([1, -1]), shape) for shape in ((1, width), (height, 1))]
+    signs = [np.resize(np.array([1, -1], np.float32), shape) for shape in ((1, width), (height, 1))]
     light = mosaic.astype(np.float32)
     parts = [cv2.pyrDown(light * sign) for sign in signs]
     for part, sign in zip(parts, signs, strict=True):

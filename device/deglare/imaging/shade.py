@@ -91,7 +91,7 @@ def lit_beside_shadows(lows: list[np.ndarray], highs: list[np.ndarray], paper: f
     # A wide shadow goes on wherever the other frames glare too much to show it.
     if cv2.hasNonZero(wide := cv2.erode(broad, _WIDE)):
         possible = darkest < _CERTAIN_SHADOW * np.minimum(reduce(np.maximum, highs), paper)
-        broad |= _joined(cv2.morphologyEx(possible.view(np.uint8), cv2.MORPH_OPEN, _EDGE), wide)
+        broad[_joined(cv2.morphologyEx(possible.view(np.uint8), cv2.MORPH_OPEN, _EDGE), wide)] = 1
     near = np.minimum(cv2.boxFilter(broad, cv2.CV_32F, NEIGHBOURS) / _SHADOWED_AREA, 1)
     return np.asarray(near * (_USUAL_PAPER * paper))
 
@@ -147,7 +147,7 @@ def _joined(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """The patches of a mask that hold a seed."""
     count, labels = cv2.connectedComponents(mask)
     seeded = np.bincount(labels[(seeds & mask) > 0], minlength=count) > 0
-    return np.asarray(seeded[labels])
+    return np.asarray(seeded[np.asarray(labels, np.int32)])
 
 
 def _sorted(maps: list[np.ndarray]) -> list[np.ndarray]:
