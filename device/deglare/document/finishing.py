@@ -10,6 +10,7 @@ from deglare.calibration import Lens
 from deglare.config.document import DocumentConfig
 from deglare.document import verdict
 from deglare.document.barcodes import read_barcodes
+from deglare.document.clutter import is_cluttered
 from deglare.document.findings import Findings
 from deglare.document.geometry import Crop, distort
 from deglare.document.items import Item
@@ -21,6 +22,7 @@ from deglare.document.sharpening import sharpen
 from deglare.document.speckle import is_speckled
 from deglare.document.upright import quarter_turns
 from deglare.frames import Grey
+from deglare.imaging.fusion import Fused
 from deglare.mqtt.capture_result import Reason
 
 OCR_DPI = 300
@@ -42,8 +44,8 @@ class Cleaned:
     lens: Lens | None = None
     photo: bool = False
     screen: bool = False
-    fused: Grey | None = None
-    """The mosaic that the model was given, if several banks' frames made it."""
+    fused: Fused | None = None
+    """What the model was given, if several banks' frames made it."""
 
 
 def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfig) -> Document:
@@ -55,10 +57,11 @@ def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfi
     blind = None if frame.blind is None else crop.apply(frame.blind, cv2.INTER_NEAREST, 0, frame.lens)
 
     with ThreadPoolExecutor(2) as beside:
-        grain = (
-            None if frame.fused is None else beside.submit(is_speckled, frame.fused, frame.pixels, printed)
-        )
+        fused = frame.fused
+        glare_left = [beside.submit(is_speckled, fused.mosaic, frame.pixels, printed)] if fused else []
         light = measure_light(page, layout)
+        if fused and not light.bare_paper:
+            glare_left.append(beside.submit(is_cluttered, fused, frame.pixels, printed))
         page = flatten(page, light)
         codes = beside.submit(read_barcodes, page, everywhere=frame.photo) if config.barcodes else None
         turns = quarter_turns(page, layout.print, frame.photo, config.upright_model) if config.upright else 0
@@ -75,7 +78,7 @@ def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfi
     # People frame photos and scans tightly, and a dark card may not stand out from the platen.
     edges_should_show = not frame.photo and light.bare_paper
     faults: dict[Reason, bool] = {
-        "glare": bool(grain and grain.result()) or verdict.is_glared(findings, item),
+        "glare": any(each.result() for each in glare_left) or verdict.is_glared(findings, item),
         "covered": verdict.is_covered(findings, item, shape),
         "blur": sharpness is not None and sharpness < verdict.BLURRED,
         "too_dark": light.usual < verdict.TOO_DARK,

@@ -53,7 +53,7 @@ def process(sequence: FrameSequence, clean: Cleaner, config: DocumentConfig = _D
     with ThreadPoolExecutor(1) as beside:
         findings = beside.submit(examine_platen, fused, polarized, config.layout_model, lens, platen)
         cleaned = blank(clean(fused.mosaic), fused.blind)
-    frame = Cleaned(cleaned, blind, dpi, lens, fused=fused.mosaic if from_banks else None)
+    frame = Cleaned(cleaned, blind, dpi, lens, fused=fused if from_banks else None)
     documents = _documents(frame, findings.result(), config)
     return [replace(each, reasons=(*each.reasons, "motion")) if fused.moved else each for each in documents]
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from deglare.imaging.exposures import BLOCK, Exposure, Exposures
-from deglare.imaging.mix import Blend, Mix
+from deglare.imaging.mix import Blend, Evidence, Mix
 from deglare.imaging.resample import enlarge
 from deglare.imaging.shade import (
     FLAT_PAGE_GLARE,
@@ -52,13 +52,16 @@ def blend(exposures: Exposures, shading: Shading, polarized: bool, like: Exposur
     shares = {exposure: enlarge(share, shape) for exposure, share in shading.lit.items()}
     room = enlarge(shading.room, shape)
     scale = like.sensitivity if like else min(1, _BRIGHTEST / max(shading.level, 1))
-    result = Blend(np.empty(reference.levels.shape, np.uint8), np.zeros(reference.levels.shape, np.uint8))
+    mosaic, evidence = np.empty(reference.levels.shape, np.uint8), np.empty((3, *shape), np.float32)
+    result = Blend(mosaic, np.zeros(mosaic.shape, np.uint8), Evidence(*evidence))
 
     def do_strip(top: int) -> None:
         start = max(top - _MARGIN, 0)
         rows = slice(start, top + _STRIP + _MARGIN)
         strip = _Strip(exposures, rows, shading, {e: s[rows] for e, s in shares.items()}, polarized)
         mix = strip.weigh(room[rows], like, scale)
+        for whole, part in zip(result.evidence, strip.evidence(mix), strict=True):
+            np.multiply(part[top - start :][:_STRIP], scale, out=whole[top : top + _STRIP])
         for row in range(top, min(top + _STRIP, shape[0]), _ROWS):
             mix.write(slice(row, row + _ROWS), slice(row - start, row - start + _ROWS), result)
 
@@ -111,6 +114,10 @@ class _Strip:
         doubtful = np.minimum(dark.mean[rows] / reduce(np.minimum, highs), 1) if dark else 0.0
         pages, self._page = own_light(lows, highs, [shares[e] / total for e in sources], doubtful, lit)
         self._pages = dict.fromkeys(shares, self._page) | dict(zip(sources, pages, strict=True))
+
+    def evidence(self, mix: Mix) -> Evidence:
+        room = mix.subtracted * self._dark.mean[self._rows] if self._dark else mix.subtracted
+        return Evidence(self._page, reduce(np.minimum, self._seen.values()), room)
 
     def weigh(self, room_share: np.ndarray, like: Exposure | None, scale: float) -> Mix:
         rows, dark, strengths = self._rows, self._dark, self._strengths

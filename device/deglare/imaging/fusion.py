@@ -10,6 +10,7 @@ from deglare.imaging.alignment import align
 from deglare.imaging.blend import blend
 from deglare.imaging.exposures import Exposures
 from deglare.imaging.levels import CLIPPED
+from deglare.imaging.mix import Evidence
 from deglare.imaging.shading import fit_shading
 
 _SQUARE = np.ones((3, 3), np.uint8)
@@ -23,6 +24,7 @@ class Fused:
     """1 where no frame saw the page, at any angle."""
     moved: bool = False
     """The frames disagree, so the mosaic is one frame alone."""
+    evidence: Evidence | None = None
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,8 @@ def fuse(exposures: Exposures, sequence: FrameSequence) -> Fused:
         return Fused(frame, blind_regions(frame >= CLIPPED), moved=aligned is None)
     polarized = sequence.sensor.kind == "polarized"
     mixed = blend(aligned, fit_shading(aligned, sequence.calibration, polarized), polarized)
-    return Fused(
-        np.ascontiguousarray(mixed.mosaic[:height, :width]), blind_regions(mixed.unseen[:height, :width])
-    )
+    mosaic = np.ascontiguousarray(mixed.mosaic[:height, :width])
+    return Fused(mosaic, blind_regions(mixed.unseen[:height, :width]), evidence=mixed.evidence)
 
 
 def training_pairs(sequence: FrameSequence, which: slice = slice(None)) -> list[TrainingPair]:

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from deglare.frames import Grey
+from deglare.frames import Floats, Grey
 from deglare.imaging.exposures import BLOCK, Exposure
 from deglare.imaging.levels import CLIPPED
 
@@ -18,11 +19,23 @@ _ROOM_DOUBT = 0.25
 """This share of the room's light may have been subtracted wrongly, and does not make a pixel the darkest."""
 
 
+class Evidence(NamedTuple):
+    """For each block, on the mosaic's scale: what can tell the glare that is left from the page."""
+
+    page: Floats
+    """What the page was taken to be."""
+    darkest: Floats
+    """What the darkest frame shows."""
+    room: Floats
+    """The room's light, where it was subtracted."""
+
+
 @dataclass(frozen=True)
 class Blend:
     mosaic: Grey
     unseen: Grey
     """1 for each pixel that is clipped, or in deep shadow, in every frame."""
+    evidence: Evidence
 
 
 class Mix:
@@ -42,7 +55,7 @@ class Mix:
         subtracted: np.ndarray,
         top: int,
     ) -> None:
-        self._gains, self._lit, self._dark, self._subtracted = gains, lit, dark, subtracted
+        self._gains, self._lit, self._dark, self.subtracted = gains, lit, dark, subtracted
         rows = slice(top, top + len(subtracted))
         self._by_pixel = contested | reduce(np.logical_and, (e.clipped[rows] | ~lit[e] for e in gains))
         total = reduce(np.add, weights.values())
@@ -71,7 +84,7 @@ class Mix:
         self, places: tuple[np.ndarray, ...], own: tuple[np.ndarray, ...], result: Blend
     ) -> None:
         """Blocks in which every frame may have glare or clipping are mixed pixel by pixel, darkest first."""
-        subtracted, values, ranks = self._subtracted[own][:, None, None], [], []
+        subtracted, values, ranks = self.subtracted[own][:, None, None], [], []
         room = _blocks_at(self._dark.levels, places) * subtracted if self._dark else None
         for exposure, gain in self._gains.items():
             pixels, by = _blocks_at(exposure.levels, places), gain[own][:, None, None]
