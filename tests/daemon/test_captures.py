@@ -2,6 +2,7 @@
 
 import errno
 import json
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +10,11 @@ import pytest
 
 from deglare.calibration import Calibration
 from deglare.daemon import capture_worker, captures
+from deglare.daemon.meanwhile import Meanwhile
 from deglare.delivery.outbox import Outbox
 from deglare.errors import CameraError
+from deglare.mqtt.capture_result import CaptureResult
+from deglare.mqtt.messages import now
 from tests.support.kiosk import SHAPE, glossy_page
 from tests.support.mosquitto import wait_for
 
@@ -225,3 +229,12 @@ def test_a_calibration_that_no_longer_fits_is_dropped_at_once(running, platen, l
         assert not listener.json("event", event="placed")
         platen.calibration = None
         placement(listener, 0)
+
+
+def test_a_captures_time_is_that_of_its_sequence(running, platen, listener, monkeypatch):
+    shown_at = []
+    monkeypatch.setattr(Meanwhile, "show", lambda *_: shown_at.append(now()) or time.sleep(0.01))
+    platen.pixels = glossy_page(0)
+    with running(automatic=True):
+        result = CaptureResult(**listener.wait_json("capture/result", sequence=1))
+    assert result.time <= shown_at[-1]

@@ -11,7 +11,7 @@ from deglare.files.capture_folder import read_sequence
 from deglare.imaging.alignment import unsteadiness
 from deglare.imaging.exposures import Exposures
 from deglare.imaging.fusion import fuse
-from deglare.imaging.mosaic import intensity
+from deglare.imaging.mosaic import cell_min, intensity, warp_mosaic
 from deglare.imaging.shade import most_even
 from deglare.imaging.shading import fit_shading
 from deglare_training.sim.scene import random_scene
@@ -78,6 +78,36 @@ def test_trembling_dark_cards_and_frosted_pages_are_aligned_too(number):
     assert "tremor" in troubles and not fused(scene).moved
 
 
+@pytest.mark.parametrize("depth", [np.uint8, np.float32])
+@given(
+    shift=st.tuples(st.floats(-3, 3), st.floats(-3, 3)), angles=arrays(int, 2, elements=st.integers(0, 60))
+)
+def test_a_mosaic_that_is_moved_keeps_its_angles(depth, shift, angles):
+    def seen(dx, dy):
+        y, x = np.indices((32, 40))
+        page = 120 + 15 * np.sin((x + dx) / 3) * np.cos((y + dy) / 4)
+        return np.rint(page + angles[0] * (-1) ** x + 0.5 * angles[1] * (-1) ** y).astype(depth)
+
+    moved = warp_mosaic(seen(0, 0), np.c_[np.eye(2), shift])
+    assert moved.dtype == depth
+    assert cv2.absdiff(moved, seen(*shift))[8:-8, 8:-8].max() <= 3
+
+
+def test_moving_a_mosaic_draws_no_dark_ring_round_a_glint():
+    mosaic = np.full((32, 32), 60, np.uint8)
+    mosaic[14:18:2, 15:19] = 249
+    assert warp_mosaic(mosaic, np.array([[1, 0, 0.5], [0, 1, 0.6]])).min() == 60
+
+
+@pytest.mark.parametrize("number", [10781, 10942])
+def test_a_mirrored_lamp_blacks_out_no_print(number):
+    """The first page trembles. On the second, the lamp clips every bank but one that is in shadow."""
+    scene, _ = scene_of(number)
+    darkest, truth = (cv2.blur(cell_min(each), (9, 9)) for each in (fused(scene).mosaic, scene.truth()))
+    page = on_page(scene.shape, scene.corners)[::2, ::2]
+    assert np.mean(darkest[page] < 0.4 * truth[page]) < 0.001
+
+
 def has_dark_mark(seed):
     """In a scene with one to eight banks and three troubles. A mark is a patch of 5×5 pixels that has lost
     a third of the light that every place near it has."""
@@ -96,7 +126,7 @@ def test_no_dark_mark_appears_that_is_not_on_the_document():
     assert [seed for seed in range(60) if has_dark_mark(seed)] == []
 
 
-@pytest.mark.parametrize("seed", [1034, 1069, 1190, 1264, 1316, 1359, 1404, 1459])
+@pytest.mark.parametrize("seed", [1034, 1069, 1190, 1264, 1316, 1359, 1404, 1459, 1332])
 def test_a_shadow_between_fingers_is_not_deepened(seed):
     assert not has_dark_mark(seed)
 
