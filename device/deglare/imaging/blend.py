@@ -152,5 +152,7 @@ class _Strip:
             weights[e] = noise / np.square(gain * (noise + _GLARE_COST * glare))
         # Where one frame is merely the least bad, others may be better in parts of the block.
         contested = clear < 2 if len(lights) > _FEWEST_TO_CONTEST else np.zeros(clear.shape, bool)
-        lit = {e: ~in_deep_shadow(page, self._page) for e, page in self._pages.items()}
+        lit = {e: np.ones(wanted.shape, bool) for e in lights}
+        if len(lights) > 1:
+            lit |= {e: ~in_deep_shadow(self._seen[e], self._page) for e in self._sources}
         return Mix(gains, weights, lit, contested, dark, strengths, subtracted, rows.start)
