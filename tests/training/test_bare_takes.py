@@ -10,6 +10,7 @@ from deglare.files.capture_folder import write_sequence
 from deglare_training import cli
 from deglare_training.data.sources import open_test_data
 from deglare_training.sim.scene import random_scene
+from tests.training.test_retraining import on_the_rig
 
 SHAPE = (768, 912)
 
@@ -36,6 +37,19 @@ def test_the_bare_take_becomes_the_truth_however_it_lay(captures, scene, degrees
     assert len(source) == 5, "the bare take gives no pairs of its own"
     assert cv2.PSNR(source.pair(0).target, scene.truth()) > 38
     assert np.abs(source.pair(4).target - 2 * scene.diffuse((3,))).mean() < 2
+
+
+def test_the_truth_is_in_line_and_as_sharp_as_the_frame(tmp_path):
+    """Or fine-tuning would teach the model to blur."""
+    scene = on_the_rig(8)
+    record(tmp_path / "label_a", scene)
+    record(tmp_path / "label_bare", on_the_rig(8, bare=True))
+    target = open_test_data(str(tmp_path), "mosaic", everything=True).pair(0).target
+    found, true = (
+        cv2.GaussianBlur(np.float32(each), (0, 0), 1) - cv2.GaussianBlur(np.float32(each), (0, 0), 2)
+        for each in (target, scene.truth())
+    )
+    assert np.vdot(found, true) / np.vdot(true, true) == pytest.approx(1, abs=0.03)
 
 
 def test_a_bare_take_of_another_document_is_refused(captures):

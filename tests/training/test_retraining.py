@@ -78,9 +78,8 @@ def test_fine_tuning_helps_a_new_rig_and_evaluate_says_so(tmp_path):
     with timed("simulating and recording"):
         collect(captures, TO_TRAIN_ON)
         collect(captures / "test", TO_TEST_ON)
-    fine_tune = partial(run, "train", "fine-tune", "--data", captures, "--data", "simulator")
-    fine_tune("-o", tuned.parent)
-    fine_tune("-o", tmp_path / "live", "--start-from", "live")
+    for recipe, folder in (("fine-tune", tuned.parent), ("fine-tune-live", tmp_path / "live")):
+        run("train", recipe, "--data", captures, "--data", "simulator", "-o", folder)
     bundle = tmp_path / "site.deglare"
     run("export", tuned, "--live", tmp_path / "live/best.safetensors", "-o", bundle)
 

@@ -56,7 +56,9 @@ def simulate(
 def train(
     recipe: Annotated[
         str,
-        typer.Argument(help="A TOML file, or mosaic, live, grey, fine-tune, gpu, paper, layout or upright."),
+        typer.Argument(
+            help="A TOML file, or a shipped recipe: fine-tune, fine-tune-live, mosaic, grey and more."
+        ),
     ],
     output: Output,
     data: Annotated[
