@@ -126,7 +126,7 @@ def test_no_dark_mark_appears_that_is_not_on_the_document():
     assert [seed for seed in range(60) if has_dark_mark(seed)] == []
 
 
-@pytest.mark.parametrize("seed", [1034, 1069, 1190, 1264, 1316, 1359, 1404, 1459, 1332])
+@pytest.mark.parametrize("seed", [1034, 1069, 1190, 1264, 1316, 1359, 1404, 1459, 1332, 1175])
 def test_a_shadow_between_fingers_is_not_deepened(seed):
     assert not has_dark_mark(seed)
 
@@ -140,7 +140,7 @@ def test_a_flickering_lamp_whose_strength_is_unsure_is_not_subtracted_too_far(se
 def test_dark_marks_are_rare_in_many_more_scenes():
     marked = [seed for seed in range(2000, 2500) if has_dark_mark(seed)]
     print(f"{len(marked)} of 500 scenes have a dark mark: {marked}")
-    assert len(marked) <= 5
+    assert len(marked) <= 2
 
 
 @given(arrays(np.float32, st.tuples(st.just(2), st.integers(1, 8), st.just(5)), elements=st.integers(0, 255)))
