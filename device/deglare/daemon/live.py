@@ -56,6 +56,9 @@ class LiveStream:
         """Say that a capture is being processed."""
         self._spares_until = time.monotonic() + DELIVERY_S
 
+    def stop_giving_way(self) -> None:
+        self._spares_until = 0.0
+
     def submit(self, frame: Frame, sensor: Sensor, calibration: Calibration | None) -> None:
         if not (self.is_due and self._pace.takes(frame.exposed_at)):
             self.drain()

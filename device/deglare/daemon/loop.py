@@ -68,11 +68,12 @@ class Daemon:
         self._supervise()
 
     def _next_frame(self) -> Frame | None:
+        if self.worker.is_busy:
+            self.live.give_way()
         if self.live.in_flight:  # a frame on the GPU does not wait for the next one to push it out
             return self.camera.latest(0)
         if not self.worker.is_busy:
             return self.camera.latest(IDLE_WAIT_S)
-        self.live.give_way()
         if self.live.is_due or self.captures.would_look(time.monotonic()):
             return self.camera.latest(BUSY_WAIT_S)
         time.sleep(BUSY_WAIT_S)  # copying frames that nobody looks at would slow the capture

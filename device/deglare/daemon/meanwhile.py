@@ -35,6 +35,7 @@ class Meanwhile:
     def show(self, sequence: FrameSequence) -> None:
         """Its frame with every bank lit is a live frame too, and the camera is slow to give the next."""
         if sequence.reference.exposed_at > self._live.exposed_at:
+            self._live.stop_giving_way()
             self._live.submit(sequence.reference, sequence.sensor, self._camera.calibration)
 
     def close(self) -> None:
