@@ -44,19 +44,16 @@ class Crop:
         border = (cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT), (outside or 0,)
         if lens is None and self.scale == 1 and np.array_equal(self.corners, frame_corners(frame.shape)):
             return frame
-        page, transform = np.empty(self.size[::-1], np.uint8), self.transform
-        # OpenCV's cubic kernel is twice as fast on 16 bits as on 8.
-        levels = frame.astype(np.uint16) if interpolation == cv2.INTER_CUBIC else frame
+        page, transform = np.empty(self.size[::-1], frame.dtype), self.transform
         sources = None if lens is None else self._sources(lens)
 
         def warp(top: int) -> None:
             band = page[top : top + _BAND]
             if sources is None:
                 raised = np.array([[1, 0, 0], [0, 1, -top], [0, 0, 1]]) @ transform
-                warped = cv2.warpPerspective(levels, raised, band.shape[::-1], None, interpolation, *border)
+                cv2.warpPerspective(frame, raised, band.shape[::-1], band, interpolation, *border)
             else:
-                warped = cv2.remap(levels, sources[top : top + _BAND], None, interpolation, None, *border)  # type: ignore[call-overload]
-            cv2.convertScaleAbs(warped, band)
+                cv2.remap(frame, sources[top : top + _BAND], None, interpolation, band, *border)  # type: ignore[call-overload]
 
         in_parallel(warp, range(0, len(page), _BAND))
         return page

@@ -33,18 +33,25 @@ def align(exposures: Exposures) -> Exposures | None:
     texture = _texture(reference)
     points = _features(texture, reference)
 
-    def moved_back(exposure: Exposure) -> Exposure | None:
+    def moved_back(exposure: Exposure) -> tuple[Exposure, np.ndarray | None]:
         movement = _track(texture, exposure, points)
-        return None if movement is None else _undo(exposure, movement, points, exposure in others)
+        return exposure if movement is None else _undo(exposure, movement, points, lit=True), movement
 
-    *tracked, dark = in_parallel(lambda each: each and moved_back(each), [*others, exposures.dark])
-    dark = dark or exposures.dark  # it often shows too little print to be followed
-    lit = [reference, *(new or old for new, old in zip(tracked, others, strict=True))]
-    aligned = exposures if lit == exposures.lit else replace(exposures, lit=lit, dark=dark)
-    if not (as_taken and (moved := LightSum.of(aligned))):
-        return None if None in tracked else aligned
+    moved, movements = zip(*in_parallel(moved_back, others), strict=True)
+    aligned = exposures if list(moved) == others else replace(exposures, lit=[reference, *moved])
+    if not as_taken:
+        return None if any(each is None for each in movements) else aligned
+    choices = [aligned]
+    if aligned is not exposures and (dark := exposures.dark):
+        # The dark frame is hard to follow. It is taken between the first two lit ones, so it may lie halfway.
+        halfway = None if movements[0] is None else (movements[0] + np.eye(2, 3)) / 2
+        guesses = [each for each in (_track(texture, dark, points), halfway) if each is not None]
+        choices += in_parallel(
+            lambda way: replace(aligned, dark=_undo(dark, way, points, lit=False)), guesses
+        )
     # Glare on sparse print can pull the features half a pixel although nothing moved.
-    best, light = min((exposures, as_taken), (aligned, moved), key=lambda pair: pair[1].shift)
+    sums = [(each, light) for each in choices if (light := LightSum.of(each))]
+    best, light = min([(exposures, as_taken), *sums], key=lambda pair: pair[1].shift)
     return best if light.details_agree(_STILL_PX) else None
 
 
@@ -64,15 +71,20 @@ def _texture(exposure: Exposure) -> Grey:
 
 
 def _features(texture: Grey, exposure: Exposure) -> np.ndarray:
-    """Corners away from the glare, spread over the page, as (count, 1, 2) in cells."""
+    """Corners, away from the glare if there are enough, spread over the page, as (count, 1, 2) in cells."""
     mean, darkest = exposure.mean, shrink(cell_min(exposure.levels), 2)
     polarized = cv2.magnitude(*cv2.split(cv2.blur(exposure.polarized, (7, 7))))  # print averages out
     calm = polarized < _CALM * cv2.blur(mean, (7, 7))
     calm &= cv2.dilate(exposure.clipped, np.ones((11, 11), np.uint8)) == 0
-    calm &= cv2.morphologyEx(darkest, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 6  # print, not noise
+    printed = cv2.morphologyEx(darkest, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 6  # and not noise
     small = shrink(texture, 2)
-    found = cv2.goodFeaturesToTrack(small, _FEATURES, 0.05, max(small.shape) / 40, mask=calm.view(np.uint8))
-    return np.empty((0, 1, 2), np.float32) if found is None else found * 2
+    for mask in (calm & printed, printed):
+        found = cv2.goodFeaturesToTrack(
+            small, _FEATURES, 0.05, max(small.shape) / 40, mask=mask.view(np.uint8)
+        )
+        if found is not None and len(found) >= _ENOUGH:
+            return found * 2
+    return np.empty((0, 1, 2), np.float32)
 
 
 def _track(reference: Grey, exposure: Exposure, points: np.ndarray) -> np.ndarray | None:
