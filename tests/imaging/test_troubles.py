@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from deglare.files.capture_folder import read_sequence
-from deglare.imaging.alignment import align, unsteadiness
+from deglare.imaging.alignment import unsteadiness
 from deglare.imaging.exposures import Exposures
 from deglare.imaging.fusion import fuse
-from deglare.imaging.light_sum import LightSum
 from deglare.imaging.mosaic import cell_min, intensity, warp_mosaic
 from deglare.imaging.shade import most_even
 from deglare.imaging.shading import fit_shading
@@ -83,7 +82,8 @@ def test_trembling_dark_cards_and_frosted_pages_are_aligned_too(number):
 def test_a_lamp_in_a_trembling_film_is_subtracted_where_it_lies(number):
     """Out of line, it would emboss the page. One has glare all over, and one a misleading dark frame."""
     scene, _ = scene_of(number)
-    assert LightSum.of(align(Exposures.of(scene.capture()))).shift < 0.8
+    too_dark = cv2.subtract(intensity(scene.truth()), intensity(fused(scene).mosaic)) > 25
+    assert too_dark[on_page(scene.shape, scene.corners)].mean() < 0.004
 
 
 @pytest.mark.parametrize("depth", [np.uint8, np.float32])
