@@ -97,7 +97,7 @@ def lit_beside_shadows(lows: list[np.ndarray], highs: list[np.ndarray], paper: f
 
 
 def in_deep_shadow(own: np.ndarray, page: np.ndarray) -> np.ndarray:
-    """Where a frame's pixels are mostly noise. `own` and `page` are from `own_light`."""
+    """Where a frame's pixels are mostly noise. `own` is what it shows, and `page` is from `own_light`."""
     deep = cv2.erode((own < _DEEP_SHADOW * page).view(np.uint8), np.ones((3, 3), np.uint8))
     return np.asarray(cv2.dilate(deep, _WIDE) > 0)
 
