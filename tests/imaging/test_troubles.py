@@ -139,16 +139,16 @@ def test_a_shadow_between_fingers_is_not_deepened(seed):
     assert not has_dark_mark(seed)
 
 
-@pytest.mark.parametrize("seed", [1023, 1186, 1258, 1372, 1441, 1497])
+@pytest.mark.parametrize("seed", [1023, 1186, 1258, 1372, 1441, 1497, 1193, 2352, 2389])
 def test_a_flickering_lamp_whose_strength_is_unsure_is_not_subtracted_too_far(seed):
     assert not has_dark_mark(seed)
 
 
 @pytest.mark.acceptance
-def test_dark_marks_are_rare_in_many_more_scenes():
+def test_no_dark_mark_appears_in_many_more_scenes():
     marked = [seed for seed in range(2000, 2500) if has_dark_mark(seed)]
     print(f"{len(marked)} of 500 scenes have a dark mark: {marked}")
-    assert len(marked) <= 2
+    assert marked == []
 
 
 @given(arrays(np.float32, st.tuples(st.just(2), st.integers(1, 8), st.just(5)), elements=st.integers(0, 255)))

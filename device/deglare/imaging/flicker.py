@@ -31,6 +31,10 @@ _LED_GLARE = 0.3
 often mirrors a bank too."""
 _STEADY_ODDS = 2.5
 """A lamp is taken to be steady if that is so many times likelier than flicker."""
+_STEADY = 0.97
+"""A frame that cannot have had this share of the dark frame's room light proves that the lamp flickers."""
+_MOST_BOUNDS, _STRAYS = 20000, 3
+"""So many blocks bound a strength from above, apart from the few that noise or a page's edge has lowered."""
 _CAUTION = (0, 0.05, 0.1, 0.3), (0, 0.025, 0.08, 0.27)
 """To subtract too much would draw a mark. Strengths with these errors are lowered by these amounts."""
 
@@ -51,27 +55,38 @@ def room_strengths(exposures: Exposures, reflection: Floats, share: Floats) -> l
         sums, errors = np.append(sums, light.room_strength - 1), np.append(errors, light.room_doubt)
     # Longer exposures average more of the flicker away.
     usual = _IN_DARK_FRAME**2 + np.diag([_IN_FRAME**2 / each.sensitivity for each in lit])
-    if (ripple := _ripple(terms, sums, errors + _LEAST_DOUBT, usual)) is None:
+    errors, most = errors + _LEAST_DOUBT, _most_possible(lit, dark)
+    if most.min() > _STEADY and _seems_steady(terms, sums, errors, usual):
         return [1.0] * len(lit)
-    strengths = 1 + ripple[0] - np.interp(ripple[1], *_CAUTION)
-    # No frame can have had more of the room's light than it has light.
-    room = dark.mean[::4, ::4] + 1e-3
-    most = [np.percentile((e.mean[::4, ::4] + 1) / room + 1e3 * e.clipped[::4, ::4], 0.2) for e in lit]
-    return np.clip(strengths, 0.01, most).tolist()
+    ripple, doubts = _ripple(terms, sums, errors, usual)
+    return np.maximum(np.minimum(1 + ripple, most) - np.interp(doubts, *_CAUTION), 0.01).tolist()
+
+
+def _most_possible(lit: list[Exposure], dark: Exposure) -> np.ndarray:
+    """No frame can have had more of the room's light than it has light."""
+    places = np.flatnonzero(dark.mean * dark.sensitivity > _LEAST_BULGE)
+    places = places[:: len(places) // _MOST_BOUNDS + 1]
+    if len(places) < _FEWEST_PLACES:
+        return np.full(len(lit), np.inf)
+    ratios = [(e.mean.take(places) + 1) / dark.mean.take(places) + 1e3 * e.clipped.take(places) for e in lit]
+    return np.partition(ratios, _STRAYS)[:, _STRAYS]
+
+
+def _seems_steady(terms: np.ndarray, sums: np.ndarray, errors: np.ndarray, usual: np.ndarray) -> bool:
+    """Whether x = 0 fits better than what `_ripple` finds."""
+    expected = terms @ usual @ terms.T + np.diag(errors**2)
+    misfit = sums @ np.linalg.solve(expected, sums) + np.linalg.slogdet(expected)[1]
+    return bool(np.sum(np.square(sums / errors) + 2 * np.log(errors)) < misfit - 2 * np.log(_STEADY_ODDS))
 
 
 def _ripple(
     terms: np.ndarray, sums: np.ndarray, errors: np.ndarray, usual: np.ndarray
-) -> tuple[np.ndarray, np.ndarray] | None:
+) -> tuple[np.ndarray, np.ndarray]:
     """The likeliest x for which `terms @ x` was measured as `sums`, and its errors.
 
-    `usual` is the covariance of x under a flickering lamp. None if a steady one, with x = 0, fits better.
+    `usual` is the covariance of x under a flickering lamp.
     """
-    expected = terms @ usual @ terms.T + np.diag(errors**2)
-    misfit = sums @ np.linalg.solve(expected, sums) + np.linalg.slogdet(expected)[1]
-    if np.sum(np.square(sums / errors) + 2 * np.log(errors)) < misfit - 2 * np.log(_STEADY_ODDS):
-        return None
-    gain = np.linalg.solve(expected, terms @ usual).T
+    gain = np.linalg.solve(terms @ usual @ terms.T + np.diag(errors**2), terms @ usual).T
     return gain @ sums, np.sqrt(np.diag(usual - gain @ terms @ usual))
 
 
