@@ -33,7 +33,7 @@ def export(
 ) -> None:
     """Turn a checkpoint into a model bundle for `deglare model install`, if it passes every check.
 
-    A layout, upright or mrz checkpoint becomes an ONNX file for the `document` table of the configuration.
+    A page model's checkpoint becomes an ONNX file for the `document` table of the configuration.
 
     Example: deglare export runs/site/best.safetensors -o site.deglare
     """

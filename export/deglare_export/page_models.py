@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from deglare.document import damage
 from deglare.document.layout import features
 from deglare.document.mrz.characters import normalised
 from deglare.document.mrz.lines import HEIGHT
@@ -26,14 +27,17 @@ def _probes(checkpoint: PageCheckpoint) -> list[Floats]:
         return [normalised(rng.integers(256, size=(1, HEIGHT, width))) for width in (160, 800)]
     if checkpoint.model == "upright":
         return [standardised(rng.integers(256, size=(count, PATCH, PATCH))) for count in (2, 8)]
+    if checkpoint.model == "damage":
+        shapes = ((1, damage.FEATURES, 48, 64), (1, damage.FEATURES, 100, 36))
+        return [rng.uniform(-1, 1, shape).astype(np.float32) for shape in shapes]
     views = (rng.integers(256, size=(3, *shape), dtype=np.uint8) for shape in ((96, 128), (160, 64)))
     return [features(view)[None] for view in views]
 
 
 def to_onnx(checkpoint: PageCheckpoint) -> bytes:
     """Raises ModelError unless OpenCV gives the same answers as the checkpoint."""
-    probes, layout = _probes(checkpoint), checkpoint.model == "layout"
-    network = (nn.Sequential(checkpoint.network, nn.Sigmoid()) if layout else checkpoint.network).eval()
+    probes, maps = _probes(checkpoint), checkpoint.model in ("layout", "damage")
+    network = (nn.Sequential(checkpoint.network, nn.Sigmoid()) if maps else checkpoint.network).eval()
     # OpenCV cannot load the U-Net with free sides, but runs a graph of fixed ones at any size.
     program = torch.onnx.export(
         network,

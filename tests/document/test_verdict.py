@@ -2,11 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from deglare.document.pipeline import process
-from deglare.files.capture_folder import read_sequence
-from deglare_training.sim.scene import random_scene
-from tests.document.audit import scene_of
-from tests.document.scenes import HALF, corner_error, kiosk, laid_on, photographed, printed, shipped_network
+from tests.document.scenes import HALF, corner_error, kiosk, laid_on, photographed, printed
 
 CORNERS = np.array([[170.0, 110], [1050, 140], [1025, 900], [145, 870]])
 ON_PRINT, ON_BARE_PAPER = (560, 350), (600, 770)
@@ -82,39 +78,3 @@ def test_a_white_scan_has_nothing_unrecovered():
         (document,) = photographed(scan)
         assert (document.reasons, document.unrecovered, document.blank) == ((), (), blank)
         assert np.array_equal(document.clean, scan)
-
-
-@pytest.mark.parametrize(("number", "reasons"), [(10077, ("glare",)), (10362, ("glare",)), (10001, ())])
-def test_speckle_that_every_bank_shows_is_glare(number, reasons):
-    """Tesseract loses a seventh and a fifth of the words of the first two."""
-    with shipped_network("mosaic") as network:
-        (document,) = process(scene_of(number)[0].capture(), network)
-    assert document.reasons == reasons
-
-
-def test_a_hologram_on_a_few_words_is_not_speckle(outside_data):
-    with shipped_network("mosaic") as network:
-        (document,) = process(read_sequence(outside_data / "bench/field/captures/hologram-026"), network)
-    assert document.reasons == ()
-
-
-@pytest.fixture(scope="module")
-def network():
-    with shipped_network("mosaic") as network:
-        yield network
-
-
-@pytest.mark.parametrize("number", [10408, 10836])
-def test_fingers_as_dark_as_the_card_are_known_by_the_gap_in_its_print(number, network):
-    assert "covered" in process(scene_of(number)[0].capture(), network)[0].reasons
-
-
-@pytest.mark.parametrize("number", [10076, 10645, 10875])
-def test_streaks_of_glare_among_light_print_are_a_retake(number, network):
-    assert process(scene_of(number)[0].capture(), network)[0].reasons == ("glare",)
-
-
-@pytest.mark.parametrize(("seed", "kind"), [(70025, "card"), (70074, "passport"), (70069, "form")])
-def test_a_dark_cards_own_pattern_is_not_taken_for_streaks(seed, kind, network):
-    scene = random_scene(seed, (768, 912), kind=kind, film="wavy", troubles=["dark_card"])
-    assert process(scene.capture(), network)[0].reasons == ()

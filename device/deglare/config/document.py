@@ -26,6 +26,11 @@ class DocumentConfig(Section):
         description="A layout model from `deglare export`, in place of the shipped one. It finds documents, "
         "hands and lost print.",
     )
+    damage_model: Path | None = Field(
+        default=None,
+        description="A `damage` model from `deglare export`, in place of the shipped one. It finds the print "
+        "that is unreadable in a finished capture.",
+    )
     upright_model: Path | None = Field(
         default=None, description="An upright model from `deglare export`, in place of the shipped one."
     )

@@ -39,16 +39,19 @@ def examine(seen: Grey, model: Path | None, lens: Lens | None = None) -> Finding
 
 
 def examine_platen(
-    fused: Fused, polarized: bool, model: Path | None, lens: Lens | None, platen: Floats | None
+    fused: Fused, polarized: bool, model: Path | None, lens: Lens | None, platen: Floats | None, alone: bool
 ) -> Findings:
-    """Look at the kiosk's frame. `platen` is a coarse picture of the empty platen, on the same scale."""
+    """Look at the kiosk's frame. `platen` is a coarse picture of the empty platen, on the same scale.
+
+    It is `alone` if the damage model will not judge the capture. Only then is clipped print measured here.
+    """
     shape, any_blind = fused.mosaic.shape, cv2.hasNonZero(fused.blind)
     seen = np.maximum(fused.mosaic, fused.blind * np.uint8(255)) if any_blind else fused.mosaic
     working = working_image(cell_min(seen) if polarized else seen)
     working = undistort(working if platen is None else _without_markings(working, platen), lens, shape)
     layout = find_layout(working, model)
     items = find_items(working, layout, shape)
-    if not any_blind:
+    if not (any_blind and alone):
         return Findings(layout, items)
     clipped = undistort(clipped_ink(seen, fused.blind, layout.print), lens, shape)
     shares = cv2.resize(clipped, layout.print.shape[::-1], interpolation=cv2.INTER_AREA) / np.float32(255)

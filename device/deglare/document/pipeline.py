@@ -9,7 +9,8 @@ import numpy as np
 
 from deglare.config.document import DocumentConfig
 from deglare.document.findings import Findings, examine, examine_platen
-from deglare.document.finishing import Cleaned, finish
+from deglare.document.finishing import finish
+from deglare.document.flat_page import Cleaned
 from deglare.document.result import Document
 from deglare.frames import FrameSequence, Grey, Photo
 from deglare.imaging.blanking import blank
@@ -32,6 +33,14 @@ def process(sequence: FrameSequence, clean: Cleaner, config: DocumentConfig = _D
 
     `clean` runs the model for `sequence.sensor.model_kind`. It is called at most once, on this thread.
     """
+    frame, findings = clean_and_examine(sequence, clean, config)
+    documents = _documents(frame, findings, config)
+    return [replace(each, reasons=(*each.reasons, "motion")) if frame.moved else each for each in documents]
+
+
+def clean_and_examine(
+    sequence: FrameSequence, clean: Cleaner, config: DocumentConfig = _DEFAULTS
+) -> tuple[Cleaned, Findings]:
     calibration, polarized = sequence.calibration, sequence.sensor.kind == "polarized"
     lens = calibration.lens if calibration else None
     dpi = sequence.dpi or (calibration.dpi if calibration else None)
@@ -43,7 +52,7 @@ def process(sequence: FrameSequence, clean: Cleaner, config: DocumentConfig = _D
         frame = Cleaned(np.ascontiguousarray(screen[:height, :width]), None, dpi, lens, screen=True)
         shown = examine(frame.pixels, config.layout_model, lens)
         if shines(exposures, shown.layout.print):
-            return _documents(frame, shown, config)
+            return frame, shown
 
     fused = fuse(exposures, sequence)
     from_banks = polarized and len(exposures.sources) > 1 and not fused.moved
@@ -51,11 +60,12 @@ def process(sequence: FrameSequence, clean: Cleaner, config: DocumentConfig = _D
     blind = fused.blind if cv2.hasNonZero(fused.blind) else None
     platen = platen_levels(sequence.reference, calibration)
     with ThreadPoolExecutor(1) as beside:
-        findings = beside.submit(examine_platen, fused, polarized, config.layout_model, lens, platen)
+        findings = beside.submit(
+            examine_platen, fused, polarized, config.layout_model, lens, platen, not from_banks
+        )
         cleaned = blank(clean(fused.mosaic), fused.blind)
-    frame = Cleaned(cleaned, blind, dpi, lens, fused=fused if from_banks else None)
-    documents = _documents(frame, findings.result(), config)
-    return [replace(each, reasons=(*each.reasons, "motion")) if fused.moved else each for each in documents]
+    frame = Cleaned(cleaned, blind, dpi, lens, moved=fused.moved, fused=fused if from_banks else None)
+    return frame, findings.result()
 
 
 def process_photo(photo: Photo, clean: Cleaner, config: DocumentConfig = _DEFAULTS) -> list[Document]:

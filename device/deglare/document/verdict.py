@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from deglare.document.damage import Damage
 from deglare.document.findings import Findings
 from deglare.document.geometry import inside, rescaled
 from deglare.document.items import Item
@@ -10,7 +11,7 @@ from deglare.document.layout import Layout
 from deglare.document.lighting import PAPER
 from deglare.document.sampling import print_patches
 from deglare.frames import Floats, Grey
-from deglare.mqtt.capture_result import Box
+from deglare.mqtt.capture_result import Box, Reason
 
 TOO_DARK = 24
 """With paper below this grey level, noise breaks small type."""
@@ -18,6 +19,9 @@ JUDGED_DPI = 200
 """Sharpness is judged at no more than this, which is all that OCR needs."""
 BLURRED = 1.42
 """The `sharpness` of print behind a Gaussian blur of about 2 pixels; a focused lens gives 1.7 or more."""
+_MOST_DAMAGE = Damage(covered=0.6, clipped=0.3, marred=1.5)
+_MOST_MARRED_ON_DARK = 0.25
+"""Glare on paper only weakens strokes, but on a dark ground it adds some."""
 _MOST_CLIPPED = 3.0
 _MOST_WASHED_OUT = 14.0
 _MOST_HIDDEN = 14.0
@@ -34,6 +38,14 @@ _GAP = np.ones((25, 25), np.uint8)
 """In cells: the widest gap in the print that is taken for a finger's."""
 _PATCH, _PATCHES = 80, 32
 _MAX_BOXES = 200
+
+
+def damage_fault(damage: Damage, bare_paper: bool) -> Reason | None:
+    """The causes add up, and the greater is named."""
+    covered = damage.covered / _MOST_DAMAGE.covered
+    most_marred = _MOST_DAMAGE.marred if bare_paper else _MOST_MARRED_ON_DARK
+    glare = damage.clipped / _MOST_DAMAGE.clipped + damage.marred / most_marred
+    return None if covered + glare <= 1 else "covered" if covered > glare else "glare"
 
 
 def is_glared(findings: Findings, item: Item) -> bool:

@@ -57,7 +57,7 @@ def is_page_recipe(name: str) -> bool:
 
 
 def load_page_recipe(name: str) -> PageRecipe:
-    """`name` is a file, or `layout`, `upright` or `mrz`."""
+    """`name` is a file, or the name of a shipped model."""
     path = _path(name, ".toml")
     try:
         return PageRecipe.model_validate(read_toml(path))
@@ -80,7 +80,7 @@ def save_page_checkpoint(path: Path, checkpoint: PageCheckpoint) -> None:
 
 
 def load_page_checkpoint(name: str | Path) -> PageCheckpoint:
-    """`name` is a file, or `layout`, `upright` or `mrz`."""
+    """`name` is a file, or the name of a shipped model."""
     path = _path(name, ".safetensors")
     try:
         with safetensors.safe_open(path, "pt") as file:

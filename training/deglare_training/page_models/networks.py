@@ -5,6 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from deglare.document import damage
 from deglare.document.layout import MAPS
 from deglare.document.mrz.characters import CLASSES, STRIDE
 from deglare.document.mrz.lines import HEIGHT
@@ -47,6 +48,26 @@ class LayoutNetwork(nn.Module):
         for narrow, up in zip(self.narrow, self.up, strict=True):
             x = up(nn.functional.interpolate(narrow(x), scale_factor=2.0) + levels.pop())
         return self.head(torch.relu(self.spread(x) + levels.pop()))
+
+
+class DamageNetwork(nn.Module):
+    """From `damage.features` to three logits at half their size: lost print, print, and slight damage."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = nn.Sequential(_layer(damage.FEATURES, 24, stride=2, kernel=4), _layer(24, 24))
+        self.wide = nn.Sequential(
+            _layer(24, 32, stride=2),
+            _layer(32, 32),
+            _layer(32, 32, dilation=2),
+            nn.ConvTranspose2d(32, 24, 2, 2),
+        )
+        self.head = nn.Sequential(_layer(24, 16), last := nn.Conv2d(16, 3, 1))
+        last.bias = nn.Parameter(torch.tensor([-5, -1, -3.5]))
+
+    def forward(self, features: Tensor) -> Tensor:
+        x = self.stem(features)
+        return self.head(torch.relu(x + self.wide(x)))
 
 
 class UprightNetwork(nn.Sequential):

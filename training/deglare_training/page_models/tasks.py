@@ -9,12 +9,14 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
+from deglare.document import damage
 from deglare.document.layout import MAPS, features
 from deglare.document.mrz.characters import BETWEEN, NOTHING, normalised
 from deglare.document.small_models import Kind
 from deglare.document.upright import standardised
 from deglare.frames import Grey
-from deglare_training.page_models.networks import LayoutNetwork, UprightNetwork, ZoneNetwork
+from deglare_training.page_models.damage_tiles import DamageTiles, Tile
+from deglare_training.page_models.networks import DamageNetwork, LayoutNetwork, UprightNetwork, ZoneNetwork
 from deglare_training.tabletop.examples import Example
 from deglare_training.tabletop.patches import Patches
 from deglare_training.tabletop.scenes import Tabletop
@@ -22,12 +24,14 @@ from deglare_training.tabletop.zone_strips import Strip, ZoneStrips
 
 _WEIGHTS = {"document": 1.5, "rim": 1.5, "cover": 3, "washed_out": 10, "hidden": 6, "glare": 0.7}
 """The rare maps decide the verdict. Yes and no weigh the same, so that each map stays a probability."""
+_SLIGHT = 8
+"""Slight damage has so many times the odds of lost print."""
 
 
 @dataclass(frozen=True)
 class Task:
     network: Callable[[], nn.Module]
-    source: Callable[[Generator], Tabletop | Patches | ZoneStrips]
+    source: Callable[[Generator], Tabletop | DamageTiles | Patches | ZoneStrips]
     batch: Callable[[Generator, Sequence[Any]], tuple[Tensor, Tensor]]
     loss: Callable[[Tensor, Tensor], Tensor]
     scores: Callable[[Tensor, Tensor], dict[str, float]]
@@ -58,6 +62,33 @@ def _overlaps(logits: Tensor, wanted: Tensor) -> dict[str, float]:
     return dict(zip(MAPS, shares.tolist(), strict=True))
 
 
+def _damage_batch(rng: Generator, tiles: Sequence[Tile]) -> tuple[Tensor, Tensor]:
+    """Each lies another way. Slight damage is far commoner than lost print, so it is learned beside it."""
+    views, maps = [], []
+    for tile in tiles:
+        flip, transposed = np.s_[..., :: rng.choice((-1, 1)), :: rng.choice((-1, 1))], rng.random() < 0.4
+        page, evidence, wanted = (
+            a[flip].swapaxes(-1, -2) if transposed else a[flip]
+            for a in (tile.view.page, tile.view.evidence, tile.maps)
+        )
+        views.append(damage.features(damage.View(np.ascontiguousarray(page), evidence)))
+        maps.append(wanted)
+    lost, printed = (torch.from_numpy(np.stack(maps)) / 255).unbind(1)
+    risk = (lost / printed.clamp(min=1e-3)).clamp(max=1)
+    slight = printed * _SLIGHT * risk / (1 + (_SLIGHT - 1) * risk)
+    return torch.from_numpy(np.stack(views)), torch.stack([lost, printed, slight.clamp(max=1)], 1)
+
+
+def _damage_loss(logits: Tensor, wanted: Tensor) -> Tensor:
+    weights = torch.tensor([10.0, 1, 3])[:, None, None]
+    return nn.functional.binary_cross_entropy_with_logits(logits, wanted, weights)
+
+
+def _correlations(logits: Tensor, wanted: Tensor) -> dict[str, float]:
+    pairs = torch.stack([logits.sigmoid(), wanted]).permute(2, 0, 1, 3, 4).flatten(2)
+    return {name: torch.corrcoef(pairs[index])[0, 1].item() for index, name in enumerate(("lost", "print"))}
+
+
 def _upright_batch(rng: Generator, patches: Sequence[Grey]) -> tuple[Tensor, Tensor]:
     turned = np.stack([np.rot90(patch, index) for index, patch in enumerate(patches)])
     return torch.from_numpy(standardised(turned)), torch.arange(len(patches)) % 4
@@ -80,6 +111,7 @@ def _characters_right(logits: Tensor, labels: Tensor) -> dict[str, float]:
 
 TASKS: dict[Kind, Task] = {
     "layout": Task(LayoutNetwork, Tabletop, _layout_batch, _layout_loss, _overlaps),
+    "damage": Task(DamageNetwork, DamageTiles, _damage_batch, _damage_loss, _correlations),
     "upright": Task(UprightNetwork, Patches, _upright_batch, nn.functional.cross_entropy, _share_right),
     "mrz": Task(ZoneNetwork, ZoneStrips, _zone_batch, nn.functional.cross_entropy, _characters_right),
 }

@@ -1,0 +1,59 @@
+"""A cleaned frame, and one of its items as a straight and evenly lit page."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from deglare.calibration import Lens
+from deglare.document.geometry import Crop
+from deglare.document.layout import MAPS, Layout
+from deglare.document.lighting import Light, flatten, measure_light
+from deglare.frames import Grey
+from deglare.imaging.fusion import Fused
+
+_FRAME_INCHES = 13
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    """A frame without its glare, and how it was taken."""
+
+    pixels: Grey
+    blind: Grey | None
+    """1 where no frame saw the page; None if there is no such place."""
+    dpi: float | None
+    lens: Lens | None = None
+    photo: bool = False
+    screen: bool = False
+    moved: bool = False
+    fused: Fused | None = None
+    """What the model was given, if several banks' frames made it."""
+
+    @property
+    def likely_dpi(self) -> float:
+        """Without a resolution, the frame is taken to span about a sheet of paper."""
+        return self.dpi or max(self.pixels.shape) / _FRAME_INCHES
+
+
+@dataclass(frozen=True)
+class FlatPage:
+    """It lies as the item does, at the frame's resolution."""
+
+    crop: Crop
+    pixels: Grey
+    blind: Grey | None
+    layout: Layout
+    light: Light
+
+
+def flat_page(frame: Cleaned, layout: Layout, corners: np.ndarray) -> FlatPage:
+    """`layout` spans the frame."""
+    crop, shape = Crop(corners), frame.pixels.shape
+    cell = np.sqrt(np.prod(shape) / layout.document.size)
+    cells = tuple(max(round(side / cell), 1) for side in crop.size[::-1])
+    layout = Layout(*(crop.coarse(getattr(layout, name), shape, cells) for name in MAPS))
+    pixels = crop.apply(frame.pixels, cv2.INTER_CUBIC, lens=frame.lens)
+    blind = None if frame.blind is None else crop.apply(frame.blind, cv2.INTER_NEAREST, 0, frame.lens)
+    light = measure_light(pixels, layout)
+    return FlatPage(crop, flatten(pixels, light), blind, layout, light)
