@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 from deglare.calibration import Lens
-from deglare.document.damage import CELL, find_damage, view_of
+from deglare.document.damage import CELL, _boxes_round, find_damage, view_of
 from deglare.document.flat_page import flat_page
 from deglare.document.geometry import frame_corners
 from deglare.document.pipeline import clean_and_examine, process
@@ -96,6 +97,16 @@ def test_a_page_of_any_size_and_resolution_is_judged(glinted, height, width, dpi
     assert view.page.shape == tuple(4 * side for side in view.evidence.shape[1:])
     assert not any(side % (2 * CELL) for side in view.page.shape)
     assert 0 <= find_damage(frame, page).clipped <= view.page.size / CELL**2
+
+
+@given(arrays(int, st.tuples(st.integers(1, 12), st.just(2)), elements=st.integers(0, 119)))
+def test_every_suspect_cell_is_looked_at_once_with_its_surroundings(places):
+    cells, looks = np.zeros((120, 120), bool), np.zeros((120, 120), int)
+    cells[tuple(places.T)] = True
+    for box in _boxes_round(cells):
+        looks[box] += 1
+    assert looks.max() == 1
+    assert looks[cv2.dilate(cells.view(np.uint8), np.ones((21, 21), np.uint8)) > 0].all()
 
 
 TRUTH = cv2.GaussianBlur(printed((600, 800), 245), (0, 0), 0.7)

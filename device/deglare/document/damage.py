@@ -16,6 +16,7 @@ from deglare.document.geometry import undistort
 from deglare.document.layout import BLOCK, resized
 from deglare.document.small_models import load_model
 from deglare.frames import Floats, Grey
+from deglare.imaging.mosaic import cell_max
 
 CELL = 2 * BLOCK
 FEATURES = 16
@@ -32,7 +33,8 @@ _ON_DARK = 0.5
 _POSSIBLE = 40
 """A probability, out of 255."""
 _NEAR = np.ones((9, 9), np.uint8)
-_REACH = 10
+_REACH = np.ones((21, 21), np.uint8)
+"""The cells that the network sees round each one."""
 _SURENESS = 1.5
 """Each cell's share is raised to this power, so that faint doubts about a whole page add up to little."""
 
@@ -82,7 +84,9 @@ def view_of(frame: Cleaned, page: FlatPage) -> View:
         return np.copysign(np.sqrt(np.minimum(np.abs(share), 1)), share) * 0.5 + 0.5
 
     shares = [
-        np.zeros(blocks) if page.blind is None else resized(page.blind * np.uint8(255), *blocks[::-1]) / 255,
+        np.zeros(blocks, np.float32)
+        if page.blind is None
+        else resized(page.blind * np.uint8(255), *blocks[::-1]) / 255,
         signed(before, clean),
         signed(fused.evidence.page, fused.evidence.darkest),
         np.sqrt(np.abs(on_page(fused.evidence.room)) * (per_paper / 2)),
@@ -92,7 +96,10 @@ def view_of(frame: Cleaned, page: FlatPage) -> View:
     evidence = np.stack([cv2.convertScaleAbs(each, alpha=255) for each in shares])
     more = [(0, -side % _MULTIPLE) for side in pixels.shape]
     more_blocks = [(0, -side % (_MULTIPLE // BLOCK)) for side in blocks]
-    return View(np.pad(pixels, more, "edge"), np.pad(evidence, [(0, 0), *more_blocks], "edge"))
+    return View(
+        np.asarray(cv2.copyMakeBorder(pixels, *more[0], *more[1], cv2.BORDER_REPLICATE)),
+        np.pad(evidence, [(0, 0), *more_blocks], "edge"),
+    )
 
 
 def features(view: View) -> Floats:
@@ -122,9 +129,9 @@ def find_damage(frame: Cleaned, page: FlatPage, model: Path | None = None) -> Da
     suspect = _cells_near(troubled & (cv2.dilate(printed, _NEAR) > _POSSIBLE))
     if not suspect.any():
         return Damage(0, 0, 0)
-    left, top, width, height = cv2.boundingRect(suspect.view(np.uint8))
-    box, lost = (_widened(top, height), _widened(left, width)), np.zeros(suspect.shape, np.float32)
-    lost[box] = network.run(features(view.part(*box))[None])[0, 0] ** _SURENESS
+    lost = np.zeros(suspect.shape, np.float32)
+    for box in _boxes_round(suspect):
+        lost[box] = network.run(features(view.part(*box))[None])[0, 0] ** _SURENESS
     covered, clipped = _cells_near(cover > _POSSIBLE), _cells_near(blind > 0)
     kinds = covered, clipped & ~covered, ~clipped & ~covered
     return Damage(*(float(lost[suspect & kind].sum()) for kind in kinds))
@@ -134,6 +141,13 @@ def _cells_near(blocks: np.ndarray) -> np.ndarray:
     return np.asarray(cv2.dilate(blocks.view(np.uint8), _NEAR)[::2, ::2] > 0)
 
 
-def _widened(start: int, length: int) -> slice:
-    """By what the network sees round a cell, and to an even number of cells."""
-    return slice(max(start - _REACH, 0) // 2 * 2, (start + length + _REACH) // 2 * 2)
+def _boxes_round(cells: np.ndarray) -> list[tuple[slice, slice]]:
+    """They do not overlap, and start and end on even cells."""
+    mask = cell_max(cv2.dilate(cells.view(np.uint8), _REACH))
+    while True:
+        outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        boxes = [cv2.boundingRect(outline) for outline in outlines]
+        if all(mask[y : y + down, x : x + across].all() for x, y, across, down in boxes):
+            return [np.s_[2 * y : 2 * (y + down), 2 * x : 2 * (x + across)] for x, y, across, down in boxes]
+        for x, y, across, down in boxes:
+            mask[y : y + down, x : x + across] = 1
