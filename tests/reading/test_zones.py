@@ -109,7 +109,7 @@ def test_a_zone_that_is_partly_hidden_asks_for_a_retake(network):
         (with_glint(scene, scene.capture()), "glare"),
     ):
         (document,) = process(sequence, network)
-        assert reason in document.reasons
+        assert document.reasons == (reason,)
         assert "?" in "".join(document.mrz.lines)
         assert not document.mrz.valid
 

@@ -60,6 +60,8 @@ class Damage:
     clipped: float
     marred: float
     """The camera saw it, through glare that has left its marks."""
+    by_hand: bool = False
+    """Most of it is covered. A glint can look like a fingertip, so what is also clipped does not count."""
 
 
 def view_of(frame: Cleaned, page: FlatPage) -> View:
@@ -133,8 +135,12 @@ def find_damage(frame: Cleaned, page: FlatPage, model: Path | None = None) -> Da
     for box in _boxes_round(suspect):
         lost[box] = network.run(features(view.part(*box))[None])[0, 0] ** _SURENESS
     covered, clipped = _cells_near(cover > _POSSIBLE), _cells_near(blind > 0)
-    kinds = covered, clipped & ~covered, ~clipped & ~covered
-    return Damage(*(float(lost[suspect & kind].sum()) for kind in kinds))
+
+    def total(cells: np.ndarray) -> float:
+        return float(lost[suspect & cells].sum())
+
+    by_hand = total(covered & ~clipped) > total(suspect) / 2
+    return Damage(total(covered), total(clipped & ~covered), total(~clipped & ~covered), by_hand)
 
 
 def _cells_near(blocks: np.ndarray) -> np.ndarray:

@@ -41,11 +41,11 @@ _MAX_BOXES = 200
 
 
 def damage_fault(damage: Damage, bare_paper: bool) -> Reason | None:
-    """The causes add up, and the greater is named."""
+    """The causes add up, each against its own limit."""
     covered = damage.covered / _MOST_DAMAGE.covered
     most_marred = _MOST_DAMAGE.marred if bare_paper else _MOST_MARRED_ON_DARK
     glare = damage.clipped / _MOST_DAMAGE.clipped + damage.marred / most_marred
-    return None if covered + glare <= 1 else "covered" if covered > glare else "glare"
+    return None if covered + glare <= 1 else "covered" if damage.by_hand else "glare"
 
 
 def is_glared(findings: Findings, item: Item) -> bool:
