@@ -77,6 +77,13 @@ def test_a_dark_cards_own_pattern_is_not_taken_for_streaks(seed, kind, network):
     assert process(scene.capture(), network)[0].reasons == ()
 
 
+@pytest.mark.parametrize(("seed", "kind"), [(5036, "card"), (5150, "form")])
+def test_a_portrait_or_a_tinted_row_is_not_taken_for_a_hand(seed, kind, network):
+    degrees = np.random.default_rng(seed).uniform(0, 360)
+    scene = random_scene(seed, kind=kind, rotation_deg=degrees, ceiling_lamp=seed % 4 == 0)
+    assert process(scene.capture(), network)[0].reasons == ()
+
+
 @pytest.fixture(scope="module")
 def glinted(network):
     scene, _ = scene_of(10000, plain=True)

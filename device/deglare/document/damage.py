@@ -13,7 +13,7 @@ import numpy as np
 
 from deglare.document.flat_page import Cleaned, FlatPage
 from deglare.document.geometry import undistort
-from deglare.document.layout import BLOCK, resized
+from deglare.document.layout import BLOCK, Layout, resized
 from deglare.document.small_models import load_model
 from deglare.frames import Floats, Grey
 from deglare.imaging.mosaic import cell_max
@@ -23,7 +23,6 @@ FEATURES = 16
 _MULTIPLE = 2 * CELL
 _JUDGED_DPI, _FINEST = 200, 270
 """A page that is finer than the second is reduced to the first."""
-_LAYOUT_MAPS = ("print", "cover", "hidden", "washed_out", "tone")
 _DIMMEST = 8
 _REMOVED, _ABOVE_DARKEST, _ROOM = 0.1, 0.3, 1.0
 """What counts as trouble, in shares of the paper's level: the glare that the model took away, the light that
@@ -93,7 +92,7 @@ def view_of(frame: Cleaned, page: FlatPage) -> View:
         signed(fused.evidence.page, fused.evidence.darkest),
         np.sqrt(np.abs(on_page(fused.evidence.room)) * (per_paper / 2)),
         signed(clean, fused.evidence.page),
-        *(cv2.resize(getattr(page.layout, name), blocks[::-1]) for name in _LAYOUT_MAPS),
+        *(cv2.resize(each, blocks[::-1]) for each in _layout_maps(page.layout)),
     ]
     evidence = np.stack([cv2.convertScaleAbs(each, alpha=255) for each in shares])
     more = [(0, -side % _MULTIPLE) for side in pixels.shape]
@@ -102,6 +101,15 @@ def view_of(frame: Cleaned, page: FlatPage) -> View:
         np.asarray(cv2.copyMakeBorder(pixels, *more[0], *more[1], cv2.BORDER_REPLICATE)),
         np.pad(evidence, [(0, 0), *more_blocks], "edge"),
     )
+
+
+def _layout_maps(layout: Layout) -> list[np.ndarray]:
+    """A hand must reach in over the page's edge, so that no portrait or tint is taken for one."""
+    _, labels = cv2.connectedComponents((255 * layout.cover > _POSSIBLE).view(np.uint8))
+    islands = ~np.isin(labels, np.r_[0, labels[0], labels[-1], labels[:, 0], labels[:, -1]])
+    kept = cv2.dilate(islands.view(np.uint8), np.ones((3, 3), np.uint8)) == 0
+    cover, hidden = (each * kept for each in (layout.cover, layout.hidden))
+    return [layout.print, cover, hidden, layout.washed_out, layout.tone]
 
 
 def features(view: View) -> Floats:
