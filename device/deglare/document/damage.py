@@ -13,7 +13,7 @@ import numpy as np
 
 from deglare.document.flat_page import Cleaned, FlatPage
 from deglare.document.geometry import undistort
-from deglare.document.layout import BLOCK, Layout, resized
+from deglare.document.layout import BLOCK, Layout, block_extremes, resized
 from deglare.document.small_models import load_model
 from deglare.frames import Floats, Grey
 from deglare.imaging.mosaic import cell_max
@@ -115,12 +115,8 @@ def _layout_maps(layout: Layout) -> list[np.ndarray]:
 def features(view: View) -> Floats:
     """For each block: its four quarters, its darkest and lightest level, and the evidence."""
     half = cv2.resize(view.page, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    square = np.ones((BLOCK, BLOCK), np.uint8)
     quarters = (half[row::2, column::2] for row in (0, 1) for column in (0, 1))
-    extremes = (
-        spread(view.page, square, anchor=(0, 0))[::BLOCK, ::BLOCK] for spread in (cv2.erode, cv2.dilate)
-    )
-    planes = np.stack([*quarters, *extremes, *view.evidence]).astype(np.float32)
+    planes = np.stack([*quarters, *block_extremes(view.page), *view.evidence]).astype(np.float32)
     planes -= 127.5
     planes *= 1 / 127.5
     return planes
@@ -137,8 +133,6 @@ def find_damage(frame: Cleaned, page: FlatPage, model: Path | None = None) -> Da
         troubled |= (plane > 127 + reach) | (plane < 128 - reach)
     # Where the frames show no trouble, the page is as the document is, and the network need not look.
     suspect = _cells_near(troubled & (cv2.dilate(printed, _NEAR) > _POSSIBLE))
-    if not suspect.any():
-        return Damage(0, 0, 0)
     lost = np.zeros(suspect.shape, np.float32)
     for box in _boxes_round(suspect):
         lost[box] = network.run(features(view.part(*box))[None])[0, 0] ** _SURENESS

@@ -68,11 +68,13 @@ def resized(image: np.ndarray, width: int, height: int) -> Grey:
 def pooled(working: Grey) -> Grey:
     """(3, rows, columns): each block's mean, darkest and lightest level."""
     mean = cv2.resize(working, None, fx=1 / BLOCK, fy=1 / BLOCK, interpolation=cv2.INTER_AREA)
+    return np.stack([mean, *block_extremes(working)])
+
+
+def block_extremes(image: Grey) -> list[np.ndarray]:
+    """Each block's darkest and lightest level."""
     square = np.ones((BLOCK, BLOCK), np.uint8)
-    extremes = [
-        spread(working, square, anchor=(0, 0))[::BLOCK, ::BLOCK] for spread in (cv2.erode, cv2.dilate)
-    ]
-    return np.stack([mean, *extremes])
+    return [spread(image, square, anchor=(0, 0))[::BLOCK, ::BLOCK] for spread in (cv2.erode, cv2.dilate)]
 
 
 def features(view: Grey) -> Floats:

@@ -5,11 +5,10 @@ from contextlib import suppress
 import cv2
 import numpy as np
 
-from deglare.document.layout import find_layout, working_image
+from deglare.document.layout import BLOCK, find_layout, working_image
 from deglare.frames import Floats, Grey
 from deglare.imaging.resample import enlarge, shrink
 
-_BLOCK = 4
 _LETTER, _WORD = (3, 3), (11, 11)
 """In blocks."""
 _SHADE, _SHADE_FORGIVEN = (21, 21), 0.9
@@ -38,7 +37,7 @@ def damaged_print(page: Grey, truth: Grey, hand: Grey) -> Floats:
     variance = cv2.dilate(_mean(true * true) - _mean(true) ** 2, np.ones((5, 5), np.uint8)).clip(0)
     withstood = gains * contrast * (1.4 * (gain * np.sqrt(variance) / contrast) ** 1.5 + 0.08)
     ratio = np.sqrt(_mean(error * error).clip(0)) / withstood
-    risk = np.maximum(1 - 1 / (1 + (ratio / _HALF_LOST) ** _STEEPNESS), shrink(hand, _BLOCK))
+    risk = np.maximum(1 - 1 / (1 + (ratio / _HALF_LOST) ** _STEEPNESS), shrink(hand, BLOCK))
     ink = _ink(truth)
     return np.stack([shrink(risk * ink, 2), shrink(ink, 2)])
 
@@ -46,13 +45,13 @@ def damaged_print(page: Grey, truth: Grey, hand: Grey) -> Floats:
 def _ink(truth: Grey) -> Floats:
     """Rules and pictures have edges too. The layout model knows them on a page without troubles."""
     edges = cv2.morphologyEx(truth, cv2.MORPH_GRADIENT, np.ones((7, 7), np.uint8))
-    ink = shrink(edges > max(0.35 * np.percentile(edges, 98), 25), _BLOCK)
+    ink = shrink(edges > max(0.35 * np.percentile(edges, 98), 25), BLOCK)
     printed = enlarge(find_layout(working_image(truth // 5 * 3)).print, ink.shape)
     return ink * (cv2.dilate(printed, np.ones(_LETTER, np.uint8)) > 0.3)
 
 
 def _mean(image: np.ndarray, window: tuple[int, int] = _LETTER) -> np.ndarray:
-    return cv2.blur(shrink(image, _BLOCK), window)
+    return cv2.blur(shrink(image, BLOCK), window)
 
 
 def _aligned(true: np.ndarray, got: np.ndarray) -> np.ndarray:
