@@ -5,8 +5,9 @@ set -euo pipefail
 
 wanted=(python3-venv fonts-dejavu-core)
 if [ "${1:?demo or test}" = test ]; then
+    # A seed picks among the installed fonts, so the tests' scenes need all of these.
     wanted+=(
-        fonts-freefont-ttf fonts-wqy-microhei libfribidi0
+        fonts-dejavu-extra fonts-freefont-ttf fonts-wqy-microhei libfribidi0
         fonts-liberation fonts-ocr-b fonts-urw-base35 gcc git libc6-dev libsystemd-dev mmdebstrap mosquitto
         mosquitto-clients openssl pkg-config python3-dev shellcheck systemd tesseract-ocr tesseract-ocr-eng
         libc6-arm64-cross libstdc++6-arm64-cross node-mqtt ocrmypdf prometheus qemu-user rabbitmq-server
