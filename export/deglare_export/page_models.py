@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from deglare.document import damage
+from deglare.document import damage, refining
 from deglare.document.layout import features
 from deglare.document.mrz.characters import normalised
 from deglare.document.mrz.lines import HEIGHT
@@ -30,6 +30,9 @@ def _probes(checkpoint: PageCheckpoint) -> list[Floats]:
     if checkpoint.model == "damage":
         shapes = ((1, damage.FEATURES, 48, 64), (1, damage.FEATURES, 100, 36))
         return [rng.uniform(-1, 1, shape).astype(np.float32) for shape in shapes]
+    if checkpoint.model == "refine":
+        sizes = ((refining.PLANES, 96, 128), (refining.PLANES, 200, 72))
+        return [refining.features(rng.integers(96, 160, size, np.uint8))[None] for size in sizes]
     views = (rng.integers(256, size=(3, *shape), dtype=np.uint8) for shape in ((96, 128), (160, 64)))
     return [features(view)[None] for view in views]
 

@@ -7,12 +7,14 @@ import pytest
 from PIL import Image
 
 from deglare.document.lighting import PAPER
+from deglare.document.pipeline import process
 from deglare.document.result import package
 from deglare.frames import Photo
 from deglare.imaging.blanking import blank
 from deglare.imaging.photo import blown_out, luminance, with_luminance
 from deglare_training.sim.pictures import portrait
-from tests.document.scenes import kiosk, photographed, printed
+from tests.document.audit import scene_of
+from tests.document.scenes import kiosk, photographed, printed, shipped_network
 
 
 def letter():
@@ -84,3 +86,10 @@ def test_white_print_in_a_photo_is_not_blanked():
     sign = cv2.putText(np.full((500, 900), 12, np.uint8), "EXIT 4", (60, 330), 0, 7, 255, 36)
     for photo in (sign, cv2.GaussianBlur(sign, (0, 0), 2)):
         assert np.array_equal(photographed(photo)[0].clean, photo)
+
+
+def test_a_crumples_shade_is_not_taken_for_a_picture():
+    with shipped_network("mosaic") as network:
+        image = process(scene_of(10030)[0].capture(), network)[0].image
+    ground = cv2.morphologyEx(image, cv2.MORPH_CLOSE, np.ones((25, 25), np.uint8))
+    assert ground[60:-60, 60:-60].min() > 0.75 * PAPER

@@ -31,6 +31,11 @@ class DocumentConfig(Section):
         description="A `damage` model from `deglare export`, in place of the shipped one. It finds the print "
         "that is unreadable in a finished capture.",
     )
+    refine_model: Path | None = Field(
+        default=None,
+        description="A `refine` model from `deglare export`, in place of the shipped one. It looks at the "
+        "frames again where a readable capture's print is slightly marred.",
+    )
     upright_model: Path | None = Field(
         default=None, description="An upright model from `deglare export`, in place of the shipped one."
     )

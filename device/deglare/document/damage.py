@@ -23,7 +23,6 @@ FEATURES = 16
 _MULTIPLE = 2 * CELL
 _JUDGED_DPI, _FINEST = 200, 270
 """A page that is finer than the second is reduced to the first."""
-_DIMMEST = 8
 _REMOVED, _ABOVE_DARKEST, _ROOM = 0.1, 0.3, 1.0
 """What counts as trouble, in shares of the paper's level: the glare that the model took away, the light that
 the darkest frame lacks, and the room's reflection."""
@@ -55,26 +54,25 @@ class View:
 class Damage:
     """About how many cells of print OCR would misread, by cause. A character of small type has two."""
 
+    by_hand: bool
+    """Most of it is covered. A glint can look like a fingertip, so what is also clipped does not count."""
+    slight: Floats
+    """A map that spans the page: the share of each cell that is print with any damage at all."""
     covered: float
     clipped: float
     marred: float
     """The camera saw it, through glare that has left its marks."""
-    by_hand: bool = False
-    """Most of it is covered. A glint can look like a fingertip, so what is also clipped does not count."""
 
 
 def view_of(frame: Cleaned, page: FlatPage) -> View:
     fused, shape = frame.fused, frame.pixels.shape
     assert fused and fused.evidence
-    pixels = page.pixels
-    if frame.likely_dpi > _FINEST:
-        pixels = resized(
-            pixels, *(math.ceil(side * _JUDGED_DPI / frame.likely_dpi) for side in page.crop.size)
-        )
+    size = _judged_size(frame, page)
+    pixels = page.pixels if size == page.crop.size else resized(page.pixels, *size)
     blocks = tuple(math.ceil(side / BLOCK) for side in pixels.shape)
     frame_blocks = fused.evidence.page.shape[::-1]
     clean, before = (resized(image, *frame_blocks) for image in (frame.pixels, fused.mosaic))
-    per_paper = 1 / max(page.light.usual, _DIMMEST)
+    per_paper = 1 / page.light.unit
 
     def on_page(values: np.ndarray) -> Floats:
         return page.crop.coarse(np.asarray(undistort(values, frame.lens, shape), np.float32), shape, blocks)
@@ -101,6 +99,11 @@ def view_of(frame: Cleaned, page: FlatPage) -> View:
         np.asarray(cv2.copyMakeBorder(pixels, *more[0], *more[1], cv2.BORDER_REPLICATE)),
         np.pad(evidence, [(0, 0), *more_blocks], "edge"),
     )
+
+
+def _judged_size(frame: Cleaned, page: FlatPage) -> tuple[int, ...]:
+    scale = _JUDGED_DPI / frame.likely_dpi if frame.likely_dpi > _FINEST else 1
+    return tuple(math.ceil(side * scale) for side in page.crop.size)
 
 
 def _layout_maps(layout: Layout) -> list[np.ndarray]:
@@ -133,16 +136,19 @@ def find_damage(frame: Cleaned, page: FlatPage, model: Path | None = None) -> Da
         troubled |= (plane > 127 + reach) | (plane < 128 - reach)
     # Where the frames show no trouble, the page is as the document is, and the network need not look.
     suspect = _cells_near(troubled & (cv2.dilate(printed, _NEAR) > _POSSIBLE))
-    lost = np.zeros(suspect.shape, np.float32)
+    maps = np.zeros((3, *suspect.shape), np.float32)
     for box in _boxes_round(suspect):
-        lost[box] = network.run(features(view.part(*box))[None])[0, 0] ** _SURENESS
+        maps[:, box[0], box[1]] = network.run(features(view.part(*box))[None])[0]
+    lost, _, slight = maps * suspect
     covered, clipped = _cells_near(cover > _POSSIBLE), _cells_near(blind > 0)
 
     def total(cells: np.ndarray) -> float:
-        return float(lost[suspect & cells].sum())
+        return float((lost[suspect & cells] ** _SURENESS).sum())
 
     by_hand = total(covered & ~clipped) > total(suspect) / 2
-    return Damage(total(covered), total(clipped & ~covered), total(~clipped & ~covered), by_hand)
+    causes = (total(cells) for cells in (covered, clipped & ~covered, ~clipped & ~covered))
+    columns, rows = (math.ceil(side / CELL) for side in _judged_size(frame, page))
+    return Damage(by_hand, slight[:rows, :columns], *causes)
 
 
 def _cells_near(blocks: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from deglare.document.flat_page import Cleaned, flat_page
 from deglare.document.geometry import distort
 from deglare.document.items import Item
 from deglare.document.reading import find_zone, in_ocr_image, zone_fault
+from deglare.document.refining import refined
 from deglare.document.result import Document
 from deglare.document.sharpening import sharpen
 from deglare.document.upright import quarter_turns
@@ -41,9 +42,7 @@ def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfi
         judged = min(verdict.JUDGED_DPI / frame.likely_dpi, 1) / (2 if frame.screen else 1)
         sharpness = verdict.sharpness(page, layout.print, 1 if judged > 0.9 else judged)
         blank = verdict.is_blank(page, layout)
-        image = sharpen(upright, blind, frame.photo)
-        if scale > 1:
-            image = np.asarray(cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC))
+        image = _for_ocr(upright, blind, frame.photo, scale)
 
     # People frame photos and scans tightly, and a dark card may not stand out from the platen.
     edges_should_show = not frame.photo and light.bare_paper
@@ -59,6 +58,10 @@ def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfi
     found = zone.result() if zone else None
     if found and (fault := zone_fault(found)) and not any(faults.values()):
         faults[fault] = True
+    readable = not any(faults.values())
+    if readable and damage and (better := refined(frame, flat, damage.result().slight, config.refine_model)):
+        upright = _turned(flat_page(better, findings.layout, item.corners).pixels, turns)
+        image = _for_ocr(upright, blind, frame.photo, scale)
     top_left, top_right, bottom_right, bottom_left = (
         (round(float(x), 1), round(float(y), 1))
         for x, y in distort(np.roll(item.corners, turns, 0), frame.lens)
@@ -72,11 +75,18 @@ def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfi
         unrecovered=() if blind is None else verdict.unrecovered_boxes(blind, image.shape),
         whole_frame=item.whole_frame,
         screen=frame.screen,
-        blank=blank and not any(faults.values()),
+        blank=blank and readable,
         linear=not frame.photo,
         barcodes=in_ocr_image(codes.result(), page.shape, turns, scale) if codes else (),
         mrz=found.zone if found else None,
     )
+
+
+def _for_ocr(page: Grey, blind: Grey | None, photo: bool, scale: float) -> Grey:
+    sharp = sharpen(page, blind, photo)
+    if scale == 1:
+        return sharp
+    return np.asarray(cv2.resize(sharp, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC))
 
 
 def _turned(image: Grey, turns: int) -> Grey:

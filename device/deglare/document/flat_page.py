@@ -6,13 +6,16 @@ import cv2
 import numpy as np
 
 from deglare.calibration import Lens
-from deglare.document.geometry import Crop
+from deglare.document.geometry import Crop, undistort
 from deglare.document.layout import MAPS, Layout
 from deglare.document.lighting import Light, flatten, measure_light
-from deglare.frames import Grey
+from deglare.frames import Floats, Grey
 from deglare.imaging.fusion import Fused
+from deglare.imaging.resample import shrink
 
 _FRAME_INCHES = 13
+_NOISY = 8
+"""Below this grey level, the frames differ by their noise."""
 
 
 @dataclass(frozen=True)
@@ -55,5 +58,14 @@ def flat_page(frame: Cleaned, layout: Layout, corners: np.ndarray) -> FlatPage:
     layout = Layout(*(crop.coarse(getattr(layout, name), shape, cells) for name in MAPS))
     pixels = crop.apply(frame.pixels, cv2.INTER_CUBIC, lens=frame.lens)
     blind = None if frame.blind is None else crop.apply(frame.blind, cv2.INTER_NEAREST, 0, frame.lens)
-    light = measure_light(pixels, layout)
+    light = measure_light(pixels, layout, crop.coarse(_shade(frame), shape, cells) if frame.fused else None)
     return FlatPage(crop, flatten(pixels, light), blind, layout, light)
+
+
+def _shade(frame: Cleaned) -> Floats:
+    """A map that spans the undistorted frame: the share of the page's light that its darkest frame lacks."""
+    assert frame.fused and frame.fused.evidence
+    page, darkest, _ = frame.fused.evidence
+    page, darkest = (cv2.blur(shrink(each, 2), (3, 3)) for each in (page, darkest))
+    shade = np.maximum(page - darkest, 0) / np.maximum(page, _NOISY)
+    return np.asarray(undistort(shade, frame.lens, frame.pixels.shape), np.float32)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from deglare.document.layout import Layout, resized
-from deglare.document.tones import shows_paper
+from deglare.document.tones import doubted_in_shade, shows_paper
 from deglare.frames import Floats, Grey
 from deglare.imaging.resample import enlarge
 from deglare.imaging.surfaces import fill_holes, fit_surface
@@ -26,6 +26,7 @@ _VEIL_SHARE = 0.8
 """Of what looks like glare on a dark ground. The rest stays, in case it is a broad, light letter."""
 _LEAST_PAPER = 0.1
 """A page with a smaller share of bare paper is all picture, or light print on a dark ground."""
+_DIMMEST = 8
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -41,9 +42,14 @@ class Light:
     """The paper's median level."""
     bare_paper: bool = True
 
+    @property
+    def unit(self) -> float:
+        """What the page models measure light against."""
+        return max(self.usual, _DIMMEST)
 
-def measure_light(page: Grey, layout: Layout) -> Light:
-    """`layout` spans the page."""
+
+def measure_light(page: Grey, layout: Layout, shade: Floats | None = None) -> Light:
+    """`layout` spans the page. `shade` is a map like its own, of how much the banks' frames differ."""
     step = max(round(max(page.shape) / (2 * _GRID_SIDE)), 1)
     width, height = (max(side // (2 * step), 1) for side in page.shape[::-1])
     fine = resized(page, 2 * width, 2 * height)
@@ -63,6 +69,8 @@ def measure_light(page: Grey, layout: Layout) -> Light:
 
     trend = _trend(logs, bare & (glare < 0.5) if (glare[bare] < 0.5).mean() > 0.3 else bare)
     relative = logs - trend
+    if shade is not None:
+        tone = enlarge(doubted_in_shade(layout.tone, shade), logs.shape)
     paper = shows_paper(relative, tone, printed, on_page)
     level = np.exp(trend + fill_holes(relative * paper, paper))
     usual = float(np.median(level[::4, ::4]))

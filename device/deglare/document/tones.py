@@ -12,19 +12,39 @@ _DEEPEST_SHADOW = np.log(0.2)
 _DEPTHS = (-0.06, -0.15, -0.35)
 _SHARP = 0.06
 """The least step from one point to the next that parts two patches."""
-_LIKELY, _POSSIBLE = 0.4, 0.15
+_SURE, _LIKELY, _POSSIBLE = 0.7, 0.4, 0.15
 _MARGIN = np.ones((9, 9), np.uint8)
 _RIM = 4
+_SHADE = 0.07
+"""One bank's frame is darker than the page by this share where the odds of a tone are halved."""
+_LEAST_ODDS = 0.2
 
 
 def shows_paper(relative: Floats, tone: Floats, printed: Floats, on_page: np.ndarray) -> np.ndarray:
     """Where the brightness is the paper's own, in light or in shadow. The other maps are the layout's."""
     tone = _by_patches(relative, tone)
-    toned = (tone > _LIKELY) | (relative < _DEEPEST_SHADOW) | ~on_page
+    toned = (tone > _LIKELY) | _pictures(tone) | (relative < _DEEPEST_SHADOW) | ~on_page
     for depth in _DEPTHS:
         toned |= _islands(relative < depth, tone, printed)
     near = cv2.dilate(toned.view(np.uint8), _MARGIN) > 0
     return np.asarray(~near | (on_page & (np.abs(relative) < -_DEPTHS[0] / 3) & (tone < _LIKELY)))
+
+
+def doubted_in_shade(tone: Floats, shade: Floats) -> Floats:
+    """A tone is as dark under every bank, and a crumple's shade is not. `shade` says how much they differ."""
+    odds = np.maximum(1 / (1 + np.square(shade / _SHADE)), _LEAST_ODDS)
+    return np.asarray(tone * odds / (1 - tone + tone * odds), np.float32)
+
+
+def _pictures(tone: Floats) -> np.ndarray:
+    """The network is sure of a portrait's sitter, but not of the pale backdrop that fills its box."""
+    boxes = np.zeros(tone.shape, bool)
+    outlines, _ = cv2.findContours((tone > _SURE).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    for outline in outlines:
+        x, y, across, down = cv2.boundingRect(outline)
+        if 2 * cv2.contourArea(outline) > across * down:
+            boxes[y : y + down, x : x + across] = True
+    return boxes & (tone > _POSSIBLE / 3)
 
 
 def _means(mask: np.ndarray, *maps: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:

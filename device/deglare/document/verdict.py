@@ -19,7 +19,7 @@ JUDGED_DPI = 200
 """Sharpness is judged at no more than this, which is all that OCR needs."""
 BLURRED = 1.42
 """The `sharpness` of print behind a Gaussian blur of about 2 pixels; a focused lens gives 1.7 or more."""
-_MOST_DAMAGE = Damage(covered=0.6, clipped=0.3, marred=1.5)
+_MOST_DAMAGE = {"covered": 0.6, "clipped": 0.3, "marred": 1.5}
 _MOST_MARRED_ON_DARK = 0.25
 """Glare on paper only weakens strokes, but on a dark ground it adds some."""
 _MOST_CLIPPED = 3.0
@@ -42,9 +42,9 @@ _MAX_BOXES = 200
 
 def damage_fault(damage: Damage, bare_paper: bool) -> Reason | None:
     """The causes add up, each against its own limit."""
-    covered = damage.covered / _MOST_DAMAGE.covered
-    most_marred = _MOST_DAMAGE.marred if bare_paper else _MOST_MARRED_ON_DARK
-    glare = damage.clipped / _MOST_DAMAGE.clipped + damage.marred / most_marred
+    covered = damage.covered / _MOST_DAMAGE["covered"]
+    most_marred = _MOST_DAMAGE["marred"] if bare_paper else _MOST_MARRED_ON_DARK
+    glare = damage.clipped / _MOST_DAMAGE["clipped"] + damage.marred / most_marred
     return None if covered + glare <= 1 else "covered" if damage.by_hand else "glare"
 
 

@@ -34,8 +34,6 @@ _CLEAR = 5.0
 _FEWEST_TO_CONTEST = 3
 _ROOM_GLARE = 1.5
 """Above this many grey levels, the room's reflection costs more than the noise of subtracting it."""
-_BRIGHTEST = 235
-"""Paper is kept below this level, even if the reference frame overexposed it."""
 _STRIP = 64
 """Rows of blocks that one thread takes at a time."""
 _MARGIN = NEIGHBOURS[0] // 2 + 4
@@ -51,7 +49,7 @@ def blend(exposures: Exposures, shading: Shading, polarized: bool, like: Exposur
     shape = reference.mean.shape
     shares = {exposure: enlarge(share, shape) for exposure, share in shading.lit.items()}
     room = enlarge(shading.room, shape)
-    scale = like.sensitivity if like else min(1, _BRIGHTEST / max(shading.level, 1))
+    scale = like.sensitivity if like else shading.scale
     mosaic, evidence = np.empty(reference.levels.shape, np.uint8), np.empty((3, *shape), np.float32)
     result = Blend(mosaic, np.zeros(mosaic.shape, np.uint8), Evidence(*evidence))
 

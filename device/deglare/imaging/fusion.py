@@ -9,6 +9,7 @@ from deglare.frames import FrameSequence, Grey
 from deglare.imaging.alignment import align
 from deglare.imaging.blend import blend
 from deglare.imaging.exposures import Exposures
+from deglare.imaging.frame_stack import FrameStack
 from deglare.imaging.levels import CLIPPED
 from deglare.imaging.mix import Evidence
 from deglare.imaging.shading import fit_shading
@@ -25,6 +26,7 @@ class Fused:
     moved: bool = False
     """The frames disagree, so the mosaic is one frame alone."""
     evidence: Evidence | None = None
+    stack: FrameStack | None = None
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,11 @@ def fuse(exposures: Exposures, sequence: FrameSequence) -> Fused:
         frame = np.ascontiguousarray(exposures.lit[0].grey[:height, :width])
         return Fused(frame, blind_regions(frame >= CLIPPED), moved=aligned is None)
     polarized = sequence.sensor.kind == "polarized"
-    mixed = blend(aligned, fit_shading(aligned, sequence.calibration, polarized), polarized)
+    shading = fit_shading(aligned, sequence.calibration, polarized)
+    mixed = blend(aligned, shading, polarized)
     mosaic = np.ascontiguousarray(mixed.mosaic[:height, :width])
-    return Fused(mosaic, blind_regions(mixed.unseen[:height, :width]), evidence=mixed.evidence)
+    blind = blind_regions(mixed.unseen[:height, :width])
+    return Fused(mosaic, blind, evidence=mixed.evidence, stack=FrameStack(aligned, shading))
 
 
 def training_pairs(sequence: FrameSequence, which: slice = slice(None)) -> list[TrainingPair]:

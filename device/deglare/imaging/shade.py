@@ -70,7 +70,7 @@ def possible_glare(means: list[np.ndarray], polarized: list[np.ndarray]) -> list
 
 def most_even(lows: list[np.ndarray], highs: list[np.ndarray]) -> np.ndarray:
     """The level that is nearest to all the intervals together, which is the median of their ends."""
-    first, second = _sorted(lows), _sorted(highs)[::-1]
+    first, second = ranked(lows), ranked(highs)[::-1]
     # Of two sorted lists, one reversed, the smaller of each pair make up the lower half of all values.
     below = reduce(np.maximum, map(np.minimum, first, second), second[-1])
     above = reduce(np.minimum, map(np.maximum, first, second))
@@ -150,7 +150,7 @@ def _joined(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     return np.asarray(seeded[np.asarray(labels, np.int32)])
 
 
-def _sorted(maps: list[np.ndarray]) -> list[np.ndarray]:
+def ranked(maps: list[np.ndarray]) -> list[np.ndarray]:
     """Place by place. For so few maps, this is far quicker than numpy's sort."""
     ordered: list[np.ndarray] = []
     for rising in maps:

@@ -33,6 +33,7 @@ _SHADED_AREA = 0.02
 _LEAST_REFLECTION = 2.0
 """In grey levels. Subtracting a fainter reflection of the room adds more noise than it removes glare."""
 _REFLECTION_AREA = 2e-4
+_BRIGHTEST = 235
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class Shading:
     """How bright the page's lightest parts are in the reference frame."""
     flatness: float
     """1 if no part of the page is in shade, and 0 if some is."""
+
+    @property
+    def scale(self) -> float:
+        """What keeps the mosaic's paper from clipping, even if the reference frame overexposed it."""
+        return min(1, _BRIGHTEST / max(self.level, 1))
 
 
 def fit_shading(exposures: Exposures, calibration: Calibration | None, polarized: bool) -> Shading:

@@ -1,6 +1,6 @@
-"""Small kiosk scenes with more than their share of troubles, for the model that finds damaged print."""
+"""Small kiosk scenes with more than their share of troubles, for the `damage` and `refine` models."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -22,7 +22,17 @@ _SHAPE = (768, 912)
 _CUT = (780, 960)
 """The most that is taken of a page, in its own pixels."""
 _CHANCES = dict.fromkeys(TROUBLES, 0.2) | {"dark_card": 0.33, "hologram": 0.3, "fingers": 0.15, "hand": 0.04}
-_SUNLIT, _LARGE_TYPE, _GLINTS = 0.22, 0.25, 0.15
+_SUNLIT, _LARGE_TYPE = 0.22, 0.25
+
+
+@dataclass(frozen=True)
+class Odds:
+    troubles: dict[str, float] = field(default_factory=_CHANCES.copy)
+    films: tuple[str, ...] = (*FILMS[1:], *FILMS)
+    """One that is named twice comes up twice as often."""
+    glints: float = 0.15
+    harsh: float = 0.0
+    """Of frosted film under small, strong banks, which leaves speckle in every frame."""
 
 
 def _prose(rng: Generator) -> Page:
@@ -59,33 +69,38 @@ def random_page(rng: Generator) -> Page:
     return (_prose, _part_of_a_document, _design)[rng.choice(3, p=(0.58, 0.24, 0.18))](rng)
 
 
-def random_kiosk_scene(rng: Generator, page: Page) -> tuple[Scene, Scene]:
+def random_kiosk_scene(rng: Generator, page: Page, odds: Odds) -> tuple[Scene, Scene]:
     """A scene with its troubles, and the same with only those that are the page's own."""
     place = lay_down(rng, page, _SHAPE, rng.normal(0, 2), rng.uniform(0.86, 0.96))
     span, sunlit = pick(rng, (2, 2, rng.uniform(0.8, 2))), rng.random() < _SUNLIT
     left, top = rng.uniform(-1, 1 - span, 2).tolist()
+    harsh = odds.harsh and rng.random() < odds.harsh
     bare = stage(
         rng,
         page,
         place,
         _SHAPE,
-        pick(rng, (*FILMS[1:], *FILMS)),
+        "frosted" if harsh else pick(rng, odds.films),
         view=(left, top, left + span, top + span),
         banks=pick(rng, (4, 4, 4, 4, 2, 3, 6)),
         ceiling_lamp=sunlit or rng.random() < 0.3,
         blur=rng.uniform(0.55, 0.9),
     )
-    names = [name for name, chance in _CHANCES.items() if rng.random() < chance]
+    if harsh:
+        radiance, roughness = rng.uniform(10, 30), rng.uniform(0.06, 0.13)
+        banks = [replace(bank, radiance=radiance) for bank in bare.banks]
+        bare = replace(bare, banks=banks, film=replace(bare.film, roughness=roughness))
+    names = [name for name, chance in odds.troubles.items() if rng.random() < chance / (3 if harsh else 1)]
     scene = troubled(bare, names)
     if sunlit:
         scene = replace(scene, room=replace(scene.room, radiance=log_uniform(rng, 1.5, 10)))
     return scene, troubled(bare, {"dark_card"}.intersection(names))
 
 
-def captured(rng: Generator, scene: Scene) -> FrameSequence:
+def captured(rng: Generator, scene: Scene, odds: Odds) -> FrameSequence:
     """Some have lone glints in every frame, as drops and dents give, which the film does not."""
     sequence = scene.capture()
-    if rng.random() >= _GLINTS:
+    if rng.random() >= odds.glints:
         return sequence
     light, (y, x) = np.zeros(scene.shape, np.float32), np.ogrid[: _SHAPE[0], : _SHAPE[1]]
     for _ in range(rng.integers(2, 12)):

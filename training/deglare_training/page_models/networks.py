@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from deglare.document import damage
+from deglare.document import damage, refining
 from deglare.document.layout import MAPS
 from deglare.document.mrz.characters import CLASSES, STRIDE
 from deglare.document.mrz.lines import HEIGHT
@@ -68,6 +68,52 @@ class DamageNetwork(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         x = self.stem(features)
         return self.head(torch.relu(x + self.wide(x)))
+
+
+class _Residual(nn.Conv2d):
+    def __init__(self, width: int, dilation: int = 1) -> None:
+        super().__init__(width, width, 3, padding=dilation, dilation=dilation)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + super().forward(x).relu()
+
+
+class _Gated(nn.Module):
+    """A product, with which a network can weigh one frame against another."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.value, self.gate = nn.Conv2d(width, width, 1), nn.Conv2d(width, width, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.value(x) * self.gate(x)
+
+
+class _Halved(nn.Sequential):
+    """Layers that run at half the size. Their result is added to their input."""
+
+    def __init__(self, outer: int, width: int, *layers: nn.Module) -> None:
+        super().__init__(nn.Conv2d(outer, width, 2, 2), *layers, nn.Conv2d(width, outer, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + nn.functional.interpolate(super().forward(x), scale_factor=2.0)
+
+
+class RefineNetwork(nn.Sequential):
+    """From `refining.features` to what the first plane lacks, at each cell's four pixels."""
+
+    def __init__(self) -> None:
+        coarse = _Halved(40, 40, _Residual(40), _Residual(40, dilation=2))
+        super().__init__(
+            nn.Conv2d(4 * refining.PLANES, 24, 1),
+            _Gated(24),
+            _Halved(24, 40, _Residual(40), coarse, _Residual(40)),
+            _Gated(24),
+            _Residual(24),
+            last := nn.Conv2d(24, 4, 1),
+        )
+        for parameter in last.parameters():
+            nn.init.zeros_(parameter)
 
 
 class UprightNetwork(nn.Sequential):

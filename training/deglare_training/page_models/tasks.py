@@ -9,14 +9,21 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from deglare.document import damage
+from deglare.document import damage, refining
 from deglare.document.layout import MAPS, features
 from deglare.document.mrz.characters import BETWEEN, NOTHING, normalised
 from deglare.document.small_models import Kind
 from deglare.document.upright import standardised
 from deglare.frames import Grey
 from deglare_training.page_models.damage_tiles import DamageTiles, Tile
-from deglare_training.page_models.networks import DamageNetwork, LayoutNetwork, UprightNetwork, ZoneNetwork
+from deglare_training.page_models.networks import (
+    DamageNetwork,
+    LayoutNetwork,
+    RefineNetwork,
+    UprightNetwork,
+    ZoneNetwork,
+)
+from deglare_training.page_models.refine_tiles import RefineTiles
 from deglare_training.tabletop.examples import Example
 from deglare_training.tabletop.patches import Patches
 from deglare_training.tabletop.scenes import Tabletop
@@ -26,12 +33,14 @@ _WEIGHTS = {"document": 1.5, "rim": 1.5, "cover": 3, "washed_out": 10, "hidden":
 """The rare maps decide the verdict. Yes and no weigh the same, so that each map stays a probability."""
 _SLIGHT = 8
 """Slight damage has so many times the odds of lost print."""
+_HARMLESS = 0.04
+"""An error of this share of the paper's level stops mattering."""
 
 
 @dataclass(frozen=True)
 class Task:
     network: Callable[[], nn.Module]
-    source: Callable[[Generator], Tabletop | DamageTiles | Patches | ZoneStrips]
+    source: Callable[[Generator], Tabletop | DamageTiles | RefineTiles | Patches | ZoneStrips]
     batch: Callable[[Generator, Sequence[Any]], tuple[Tensor, Tensor]]
     loss: Callable[[Tensor, Tensor], Tensor]
     scores: Callable[[Tensor, Tensor], dict[str, float]]
@@ -89,6 +98,38 @@ def _correlations(logits: Tensor, wanted: Tensor) -> dict[str, float]:
     return {name: torch.corrcoef(pairs[index])[0, 1].item() for index, name in enumerate(("lost", "print"))}
 
 
+def _refine_batch(rng: Generator, tiles: Sequence[Grey]) -> tuple[Tensor, Tensor]:
+    """Each lies another way. What is wanted is the first plane's correction, and where that is known."""
+    views, wanted = [], []
+    for tile in tiles:
+        turned = tile[:, :: rng.choice((-1, 1)), :: rng.choice((-1, 1))]
+        planes = refining.features(turned.swapaxes(1, 2) if rng.random() < 0.5 else turned)
+        seen, true, known = np.split(planes, (-8, -4))
+        views.append(seen)
+        wanted.append(np.stack([true - seen[:4], known > 0]))
+    return torch.from_numpy(np.stack(views)), torch.from_numpy(np.stack(wanted))
+
+
+def _harmful_error(corrections: Tensor, wanted: Tensor) -> Tensor:
+    """Each tile's mean square, against the paper's level. Grain and broad shade count less than marks."""
+    error = (corrections - wanted[:, 0]) * wanted[:, 1] * (refining.SPREAD / refining.WHITE)
+    cells = error.mean(1)
+    grain, marks, shade = (
+        each.square().flatten(1).mean(1) for each in (error, cells, nn.functional.avg_pool2d(cells, 8))
+    )
+    return 0.3 * grain + marks - shade
+
+
+def _refine_loss(corrections: Tensor, wanted: Tensor) -> Tensor:
+    """By its logarithm, so that a hopeless tile does not outweigh the many that can be saved."""
+    return (_harmful_error(corrections, wanted) / _HARMLESS**2).log1p().mean()
+
+
+def _error_left(corrections: Tensor, wanted: Tensor) -> dict[str, float]:
+    after, before = (_harmful_error(each, wanted) for each in (corrections, corrections * 0))
+    return {"error_left": (after / before).nanmedian().sqrt().item()}
+
+
 def _upright_batch(rng: Generator, patches: Sequence[Grey]) -> tuple[Tensor, Tensor]:
     turned = np.stack([np.rot90(patch, index) for index, patch in enumerate(patches)])
     return torch.from_numpy(standardised(turned)), torch.arange(len(patches)) % 4
@@ -112,6 +153,7 @@ def _characters_right(logits: Tensor, labels: Tensor) -> dict[str, float]:
 TASKS: dict[Kind, Task] = {
     "layout": Task(LayoutNetwork, Tabletop, _layout_batch, _layout_loss, _overlaps),
     "damage": Task(DamageNetwork, DamageTiles, _damage_batch, _damage_loss, _correlations),
+    "refine": Task(RefineNetwork, RefineTiles, _refine_batch, _refine_loss, _error_left),
     "upright": Task(UprightNetwork, Patches, _upright_batch, nn.functional.cross_entropy, _share_right),
     "mrz": Task(ZoneNetwork, ZoneStrips, _zone_batch, nn.functional.cross_entropy, _characters_right),
 }
