@@ -65,7 +65,7 @@ def flat_page(frame: Cleaned, layout: Layout, corners: np.ndarray) -> FlatPage:
 def _shade(frame: Cleaned) -> Floats:
     """A map that spans the undistorted frame: the share of the page's light that its darkest frame lacks."""
     assert frame.fused and frame.fused.evidence
-    page, darkest, _ = frame.fused.evidence
-    page, darkest = (cv2.blur(shrink(each, 2), (3, 3)) for each in (page, darkest))
+    evidence = frame.fused.evidence
+    page, darkest = (cv2.blur(shrink(each, 2), (3, 3)) for each in (evidence.page, evidence.darkest))
     shade = np.maximum(page - darkest, 0) / np.maximum(page, _NOISY)
     return np.asarray(undistort(shade, frame.lens, frame.pixels.shape), np.float32)

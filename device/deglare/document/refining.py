@@ -70,7 +70,8 @@ def planes(frame: Cleaned, paper: float, start: np.ndarray, side: int) -> Grey:
     clean = frame.pixels[box].astype(np.float32)
     room, reference, *banks = frame.fused.stack.part(*box)
     ranks = ranked(banks)
-    compared = (frame.fused.mosaic[box], reference, *(ranks[at] for at in (0, 1, len(banks) // 2, -1)))
+    compared: list[np.ndarray] = [frame.fused.mosaic[box], reference]
+    compared += [ranks[at] for at in (0, 1, len(banks) // 2, -1)]
     differences = np.stack([room, *(each - clean for each in compared)])
     differences *= 127 / (np.abs(differences) + _HALF_WAY * paper)
     first = cv2.convertScaleAbs(clean, alpha=WHITE / paper)

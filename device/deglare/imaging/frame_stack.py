@@ -42,6 +42,6 @@ class FrameStack:
         frames = [room]
         for (levels, gain, strength), share in zip(self._lit, self._shares, strict=True):
             own = cv2.addWeighted(levels[box], gain, room, -strength, 0, dtype=cv2.CV_32F)
-            own /= enlarge(share[blocks], own.shape)
+            own = own / enlarge(share[blocks], own.shape)
             frames.append(np.where(levels[box] < CLIPPED, own, np.float32(_UNSEEN)))
         return frames
