@@ -146,8 +146,11 @@ class Membership:
     def _fetches(self, now: float, room: int, online: set[str]) -> list[Request]:
         for device_id in [each for each, deadline in self._fetching.items() if deadline < now]:
             del self._fetching[device_id]
-            text = "%r has not sent what was fetched; if that lasts, let this account read all of capture/#"
-            log.warning(text, device_id)
+            log.warning(
+                "%r has not sent what was fetched. It or the network may be slow, so it is asked again; "
+                "if that lasts, let this account read all of capture/#",
+                device_id,
+            )
         if (room := room - len(self._fetching)) <= 0:
             return []
         chosen = [each for each in self._behind if each in online and each not in self._fetching][:room]
