@@ -18,12 +18,12 @@ def letter():
     return cv2.convertScaleAbs(PAGE_KINDS["letter"](np.random.default_rng(0), 188).pixels, alpha=245 / 255)
 
 
-def with_code(page, content, kind, left=300, top=500):
+def with_code(page, content, kind, left=300, top=500, scale=3, ink=40):
     code = zxingcpp.create_barcode(content, getattr(zxingcpp.BarcodeFormat, kind))
-    modules = np.pad(np.asarray(zxingcpp.write_barcode_to_image(code, scale=3)), 12, constant_values=255)
+    modules = np.pad(np.asarray(zxingcpp.write_barcode_to_image(code, scale=scale)), 12, constant_values=255)
     page = page.copy()
     page[top : top + len(modules), left : left + modules.shape[1]] = (
-        cv2.GaussianBlur(modules, (0, 0), 0.7) * 0.8 + 40
+        cv2.GaussianBlur(modules, (0, 0), 0.7) / 255 * (244 - ink) + ink
     )
     return page, (left, top, left + modules.shape[1], top + len(modules))
 
@@ -38,6 +38,17 @@ def test_each_kind_is_found_amid_text(letter, kind):
     assert (code.format, code.text) == (kind, content)
     assert all(left <= x <= right and top <= y <= bottom for x, y in code.corners)
     assert content not in repr(code)
+
+
+@pytest.mark.parametrize(
+    ("kind", "scale", "ink"),
+    [("QRCode", 4, 180), ("Code128", 3, 180), ("ITF", 6, 40), ("ITF", 6, 160)],
+)
+def test_faint_codes_and_broad_ones_are_found(letter, kind, scale, ink):
+    page = letter.copy()
+    page[400:1000] = 245
+    page, _ = with_code(page, "40063813339312", kind, left=30, scale=scale, ink=ink)
+    assert [code.text for code in read_barcodes(page)] == ["40063813339312"]
 
 
 def test_bytes_that_are_not_text_survive(letter):

@@ -17,8 +17,11 @@ _CELLS = 400
 """Along the longer side of the map in which codes are looked for."""
 _DENSE = 0.8
 """A code is about half ink, so it averages less than this share of the paper's level. Text averages more."""
-_WINDOW = (5, 5)
+_INK_SHARE, _FAINTEST = 0.36, 16
+"""A faint code is known by that share of its own ink's contrast, if that is at least so many grey levels."""
+_WINDOW = np.ones((5, 5), np.uint8)
 _QUIET_ZONE = np.ones((17, 17), np.uint8)
+"""A region that is larger than this may be a code with broad bars, and gets three times as much."""
 
 
 def read_barcodes(page: Grey, everywhere: bool = False) -> list[Barcode]:
@@ -43,14 +46,21 @@ def read_barcodes(page: Grey, everywhere: bool = False) -> list[Barcode]:
     return found
 
 
+def _dense(page: Grey, step: int) -> np.ndarray:
+    """A mask with one value for each cell of `step` pixels a side."""
+    means = cv2.blur(shrink(page, step), _WINDOW.shape)
+    darkest = cv2.erode(page, np.ones((step, step), np.uint8), anchor=(0, 0))[::step, ::step]
+    ink = cv2.erode(darkest[: len(means), : means.shape[1]], _WINDOW).astype(np.float32)
+    inky = PAPER - means > np.clip(_INK_SHARE * (PAPER - ink), _FAINTEST, (1 - _DENSE) * PAPER)
+    return cv2.morphologyEx(inky.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+
+
 def _dense_boxes(page: Grey) -> list[tuple[int, ...]]:
     """x, y, width and height of each dense region and its quiet zone. No two overlap."""
     step = max(max(page.shape) // _CELLS, 1)
-    means = cv2.blur(shrink(page, step), _WINDOW)
-    dense = cv2.morphologyEx(
-        (means < _DENSE * PAPER).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)
-    )
-    mask, boxes = cv2.dilate(dense, _QUIET_ZONE), None
+    dense = _dense(page, step)
+    large = cv2.morphologyEx(cv2.morphologyEx(dense, cv2.MORPH_CLOSE, _WINDOW), cv2.MORPH_OPEN, _QUIET_ZONE)
+    mask, boxes = cv2.dilate(dense | cv2.dilate(large, _QUIET_ZONE, iterations=2), _QUIET_ZONE), None
     while True:
         regions, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         if boxes is not None and len(regions) == len(boxes):
