@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from deglare.document import damage, refining
+from deglare.document import damage_view, refining
 from deglare.document.layout import features
 from deglare.document.mrz.characters import normalised
 from deglare.document.mrz.lines import HEIGHT
@@ -27,8 +27,8 @@ def _probes(checkpoint: PageCheckpoint) -> list[Floats]:
         return [normalised(rng.integers(256, size=(1, HEIGHT, width))) for width in (160, 800)]
     if checkpoint.model == "upright":
         return [standardised(rng.integers(256, size=(count, PATCH, PATCH))) for count in (2, 8)]
-    if checkpoint.model == "damage":
-        shapes = ((1, damage.FEATURES, 48, 64), (1, damage.FEATURES, 100, 36))
+    if planes := damage_view.FEATURES.get(checkpoint.model):
+        shapes = ((1, planes, 48, 64), (1, planes, 100, 36))
         return [rng.uniform(-1, 1, shape).astype(np.float32) for shape in shapes]
     if checkpoint.model == "refine":
         sizes = ((refining.PLANES, 96, 128), (refining.PLANES, 200, 72))
@@ -39,7 +39,7 @@ def _probes(checkpoint: PageCheckpoint) -> list[Floats]:
 
 def to_onnx(checkpoint: PageCheckpoint) -> bytes:
     """Raises ModelError unless OpenCV gives the same answers as the checkpoint."""
-    probes, maps = _probes(checkpoint), checkpoint.model in ("layout", "damage")
+    probes, maps = _probes(checkpoint), checkpoint.model in ("layout", *damage_view.FEATURES)
     network = (nn.Sequential(checkpoint.network, nn.Sigmoid()) if maps else checkpoint.network).eval()
     # OpenCV cannot load the U-Net with free sides, but runs a graph of fixed ones at any size.
     program = torch.onnx.export(

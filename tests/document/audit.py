@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from deglare.document.pipeline import process
+from deglare.document.pipeline import process, process_photo
+from deglare.frames import Frame, FrameSequence, Photo
+from deglare.sensor import Sensor
 from deglare_training.sim import text
 from deglare_training.sim.fields import log_uniform, pick
 from deglare_training.sim.film import FILMS
+from deglare_training.sim.rendering import EXPOSURE_US
 from deglare_training.sim.scene import lay_down, stage
 from deglare_training.sim.sheet import Sheet
 from deglare_training.sim.troubles import TROUBLES, troubled
@@ -75,13 +78,34 @@ def read(documents):
     return words(tesseract(each.image, "--psm", "11") for each in documents if each.image is not None)
 
 
-def outcomes(numbers, clean):
+def from_banks(scene, clean):
+    return process(scene.capture(), clean)
+
+
+def without_polarizers(scene, clean):
+    return process(scene.capture(polarized=False), clean)
+
+
+def from_one_frame(scene, clean):
+    """As on a kiosk that switches no lights."""
+    sequence = FrameSequence(
+        (Frame(scene.frame(), None, EXPOSURE_US),), Sensor("polarized"), round(scene.dpi, 1)
+    )
+    return process(sequence, clean)
+
+
+def from_a_photo(scene, clean):
+    light = scene.frame(polarized=False) / 255
+    return process_photo(Photo(np.rint(255 * light ** (1 / 2.2)).astype(np.uint8)), clean)
+
+
+def outcomes(numbers, clean, take=from_banks):
     readable = {}
     for number in numbers:
         if (page := number // SCENES_PER_PAGE) not in readable:
             scene, _ = scene_of(number, plain=True)
-            readable[page] = read(process(scene.capture(), clean)) & words(scene.page.words)
+            readable[page] = read(take(scene, clean)) & words(scene.page.words)
         scene, troubles = scene_of(number)
-        documents = process(scene.capture(), clean)
+        documents = take(scene, clean)
         lost = (readable[page] - read(documents)).total() / readable[page].total()
         yield Outcome(number, troubles, tuple(reason for each in documents for reason in each.reasons), lost)

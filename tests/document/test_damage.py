@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from deglare.calibration import Lens
-from deglare.document.damage import CELL, _boxes_round, find_damage, view_of
+from deglare.config.document import DocumentConfig
+from deglare.document.damage import _boxes_round, find_damage
+from deglare.document.damage_view import CELL, view_of
 from deglare.document.flat_page import flat_page
 from deglare.document.geometry import frame_corners
 from deglare.document.pipeline import clean_and_examine, process
@@ -103,7 +105,7 @@ def test_a_page_of_any_size_and_resolution_is_judged(glinted, height, width, dpi
     view = view_of(frame, page)
     assert view.page.shape == tuple(4 * side for side in view.evidence.shape[1:])
     assert not any(side % (2 * CELL) for side in view.page.shape)
-    assert 0 <= find_damage(frame, page).clipped <= view.page.size / CELL**2
+    assert 0 <= find_damage(frame, page, DocumentConfig()).clipped <= view.page.size / CELL**2
 
 
 @given(arrays(int, st.tuples(st.integers(1, 12), st.just(2)), elements=st.integers(0, 119)))

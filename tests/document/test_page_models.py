@@ -36,7 +36,7 @@ def test_the_shipped_model_is_its_checkpoint_and_recipe(kind):
     inputs, _ = TASKS[kind].batch(rng, [source.draw() for _ in range(4)])
     with torch.no_grad():
         logits = checkpoint.network(inputs)
-    wanted = logits.sigmoid() if kind in ("layout", "damage") else logits
+    wanted = logits.sigmoid() if kind in ("layout", "damage", "lone_damage") else logits
     assert load_model(kind).run(inputs.numpy()) == pytest.approx(wanted.numpy(), abs=2e-3)
     assert checkpoint.metadata["recipe"] == files.load_page_recipe(kind).model_dump()
 

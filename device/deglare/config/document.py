@@ -29,7 +29,12 @@ class DocumentConfig(Section):
     damage_model: Path | None = Field(
         default=None,
         description="A `damage` model from `deglare export`, in place of the shipped one. It finds the print "
-        "that is unreadable in a finished capture.",
+        "that is unreadable in a capture from several banks.",
+    )
+    lone_damage_model: Path | None = Field(
+        default=None,
+        description="A `lone_damage` model from `deglare export`, in place of the shipped one. It finds the "
+        "print that is unreadable in a capture from one frame.",
     )
     refine_model: Path | None = Field(
         default=None,

@@ -9,6 +9,7 @@ import numpy as np
 from deglare.config.document import DocumentConfig
 from deglare.document.pipeline import process
 from deglare.document.result import package
+from deglare.document.small_models import load_model
 from deglare.errors import ModelError
 from deglare.frames import Frame, FrameSequence
 from deglare.inference.exact import clean_exactly
@@ -30,6 +31,7 @@ def warm_up(backend: Backend, shape: tuple[int, ...], sensor: Sensor, config: Do
         cv2.putText(page, "Hold it still", (20, row), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (_INK,), 2)
     frames = Frame(lit, (0, 1)), Frame(lit // 64, ()), Frame(lit // 2, (0,)), Frame(lit // 2, (1,))
     sequence = FrameSequence(frames, Sensor(sensor.kind))
+    load_model("lone_damage", config.lone_damage_model)  # which this capture does not need
     try:
         for document in process(sequence, partial(clean_exactly, backend), config):
             package(document, capture_id="", sequence=1, time=now(), model=backend.model)

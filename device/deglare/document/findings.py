@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 
 from deglare.calibration import Lens
-from deglare.document.clipping import clipped_ink
 from deglare.document.geometry import undistort
 from deglare.document.items import Item, find_items
 from deglare.document.layout import BLOCK, Layout, find_layout, resized, working_image
@@ -27,8 +26,6 @@ class Findings:
     layout: Layout
     """It spans the undistorted frame."""
     items: list[Item]
-    clipped: Floats | None = None
-    """The share of each cell of the layout that is print which the sensor clipped."""
 
 
 def examine(seen: Grey, model: Path | None, lens: Lens | None = None) -> Findings:
@@ -39,23 +36,15 @@ def examine(seen: Grey, model: Path | None, lens: Lens | None = None) -> Finding
 
 
 def examine_platen(
-    fused: Fused, polarized: bool, model: Path | None, lens: Lens | None, platen: Floats | None, alone: bool
+    fused: Fused, polarized: bool, model: Path | None, lens: Lens | None, platen: Floats | None
 ) -> Findings:
-    """Look at the kiosk's frame. `platen` is a coarse picture of the empty platen, on the same scale.
-
-    It is `alone` if the damage model will not judge the capture. Only then is clipped print measured here.
-    """
+    """Look at the kiosk's frame. `platen` is a coarse picture of the empty platen, on the same scale."""
     shape, any_blind = fused.mosaic.shape, cv2.hasNonZero(fused.blind)
     seen = np.maximum(fused.mosaic, fused.blind * np.uint8(255)) if any_blind else fused.mosaic
     working = working_image(cell_min(seen) if polarized else seen)
     working = undistort(working if platen is None else _without_markings(working, platen), lens, shape)
     layout = find_layout(working, model)
-    items = find_items(working, layout, shape)
-    if not (any_blind and alone):
-        return Findings(layout, items)
-    clipped = undistort(clipped_ink(seen, fused.blind, layout.print), lens, shape)
-    shares = cv2.resize(clipped, layout.print.shape[::-1], interpolation=cv2.INTER_AREA) / np.float32(255)
-    return Findings(layout, items, np.multiply(shares, layout.print, dtype=np.float32))
+    return Findings(layout, find_items(working, layout, shape))
 
 
 def _without_markings(working: Grey, platen: Floats) -> Grey:

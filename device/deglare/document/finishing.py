@@ -33,7 +33,7 @@ def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfi
     scale = float(np.clip(OCR_DPI / frame.likely_dpi, 1, _MOST_ENLARGED))
 
     with ThreadPoolExecutor(2) as beside:
-        damage = beside.submit(find_damage, frame, flat, config.damage_model) if frame.fused else None
+        damage = beside.submit(find_damage, frame, flat, config) if frame.given is not None else None
         codes = beside.submit(read_barcodes, page, everywhere=frame.photo) if config.barcodes else None
         turns = quarter_turns(page, layout.print, frame.photo, config.upright_model) if config.upright else 0
         upright, blind = _turned(page, turns), None if blind is None else _turned(blind, turns)
@@ -47,19 +47,20 @@ def finish(frame: Cleaned, findings: Findings, item: Item, config: DocumentConfi
     # People frame photos and scans tightly, and a dark card may not stand out from the platen.
     edges_should_show = not frame.photo and light.bare_paper
     faults: dict[Reason, bool] = {
-        "glare": verdict.is_glared(findings, item),
+        "glare": verdict.is_washed_out(findings.layout, item),
         "covered": verdict.is_covered(findings, item, frame.pixels.shape),
         "blur": sharpness is not None and sharpness < verdict.BLURRED,
         "too_dark": light.usual < verdict.TOO_DARK,
         "cut_off": item.beyond_frame and (edges_should_show or verdict.print_at_rim(findings.layout, item)),
     }
-    if damage and (fault := verdict.damage_fault(damage.result(), light.bare_paper)):
+    if damage and (fault := verdict.damage_fault(damage.result(), light.bare_paper, bool(frame.fused))):
         faults[fault] = True
     found = zone.result() if zone else None
     if found and (fault := zone_fault(found)) and not any(faults.values()):
         faults[fault] = True
     readable = not any(faults.values())
-    if readable and damage and (better := refined(frame, flat, damage.result().slight, config.refine_model)):
+    slight = damage.result().slight if damage and frame.fused and readable else None
+    if slight is not None and (better := refined(frame, flat, slight, config.refine_model)):
         upright = _turned(flat_page(better, findings.layout, item.corners).pixels, turns)
         image = _for_ocr(upright, blind, frame.photo, scale)
     top_left, top_right, bottom_right, bottom_left = (

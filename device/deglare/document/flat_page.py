@@ -30,8 +30,10 @@ class Cleaned:
     photo: bool = False
     screen: bool = False
     moved: bool = False
+    given: Grey | None = None
+    """What the model was given. None if no model ran."""
     fused: Fused | None = None
-    """What the model was given, if several banks' frames made it."""
+    """How that came about, if several banks' frames made it."""
 
     @property
     def likely_dpi(self) -> float:

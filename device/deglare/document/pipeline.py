@@ -55,31 +55,35 @@ def clean_and_examine(
             return frame, shown
 
     fused = fuse(exposures, sequence)
-    from_banks = polarized and len(exposures.sources) > 1 and not fused.moved
+    from_banks = len(exposures.sources) > 1 and not fused.moved
     del exposures  # a sequence's working copies are large
     blind = fused.blind if cv2.hasNonZero(fused.blind) else None
     platen = platen_levels(sequence.reference, calibration)
     with ThreadPoolExecutor(1) as beside:
-        findings = beside.submit(
-            examine_platen, fused, polarized, config.layout_model, lens, platen, not from_banks
-        )
+        findings = beside.submit(examine_platen, fused, polarized, config.layout_model, lens, platen)
         cleaned = blank(clean(fused.mosaic), fused.blind)
-    frame = Cleaned(cleaned, blind, dpi, lens, moved=fused.moved, fused=fused if from_banks else None)
-    return frame, findings.result()
+    frame = Cleaned(cleaned, blind, dpi, lens, moved=fused.moved, given=fused.mosaic)
+    return replace(frame, fused=fused if from_banks else None), findings.result()
 
 
 def process_photo(photo: Photo, clean: Cleaner, config: DocumentConfig = _DEFAULTS) -> list[Document]:
     """As `process`. `clean` runs the `grey` model."""
+    frame, findings = clean_and_examine_photo(photo, clean, config)
+    documents, cleaned = _documents(frame, findings, config), frame.pixels
+    del frame
+    coloured = with_luminance(photo, cleaned)
+    return [replace(document, clean=coloured) for document in documents]
+
+
+def clean_and_examine_photo(
+    photo: Photo, clean: Cleaner, config: DocumentConfig = _DEFAULTS
+) -> tuple[Cleaned, Findings]:
     seen = luminance(photo)
     findings = examine(seen, config.layout_model)
     blind = blown_out(photo, findings.layout.glare)
-    frame = Cleaned(
-        blank(clean(seen), blind), blind if cv2.hasNonZero(blind) else None, photo.dpi, photo=True
-    )
-    del seen, blind
-    documents = _documents(frame, findings, config)
-    coloured = with_luminance(photo, frame.pixels)
-    return [replace(document, clean=coloured) for document in documents]
+    cleaned = blank(clean(seen), blind)
+    frame = Cleaned(cleaned, blind if cv2.hasNonZero(blind) else None, photo.dpi, photo=True, given=seen)
+    return frame, findings
 
 
 def _documents(frame: Cleaned, findings: Findings, config: DocumentConfig) -> list[Document]:

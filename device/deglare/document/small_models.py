@@ -11,7 +11,7 @@ import numpy as np
 from deglare.errors import ModelError
 from deglare.frames import Floats
 
-Kind = Literal["layout", "upright", "mrz", "damage", "refine"]
+Kind = Literal["layout", "upright", "mrz", "damage", "lone_damage", "refine"]
 FORMAT = 1
 
 

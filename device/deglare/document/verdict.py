@@ -22,7 +22,11 @@ BLURRED = 1.42
 _MOST_DAMAGE = {"covered": 0.6, "clipped": 0.3, "marred": 1.5}
 _MOST_MARRED_ON_DARK = 0.25
 """Glare on paper only weakens strokes, but on a dark ground it adds some."""
-_MOST_CLIPPED = 3.0
+_LONE_SHARES = {"clipped": 1 / 2000, "marred": 1 / 1000, "marred_on_dark": 1 / 3000}
+"""The limits for one frame, as shares of the page's print."""
+_LEAST_PRINT = 2000
+_MOST_LONE_HIDDEN = 6.0
+"""About three characters, however long the page is."""
 _MOST_WASHED_OUT = 14.0
 _MOST_HIDDEN = 14.0
 """In cells of the layout. On the kiosk a cell is 2 mm square, and holds about one character of small type."""
@@ -40,26 +44,34 @@ _PATCH, _PATCHES = 80, 32
 _MAX_BOXES = 200
 
 
-def damage_fault(damage: Damage, bare_paper: bool) -> Reason | None:
+def damage_fault(damage: Damage, bare_paper: bool, fused: bool) -> Reason | None:
     """The causes add up, each against its own limit."""
-    covered = damage.covered / _MOST_DAMAGE["covered"]
+    amount = (_when_fused if fused else _in_one_frame)(damage, bare_paper)
+    return None if amount <= 1 else "covered" if damage.by_hand else "glare"
+
+
+def _when_fused(damage: Damage, bare_paper: bool) -> float:
     most_marred = _MOST_DAMAGE["marred"] if bare_paper else _MOST_MARRED_ON_DARK
     glare = damage.clipped / _MOST_DAMAGE["clipped"] + damage.marred / most_marred
-    return None if covered + glare <= 1 else "covered" if damage.by_hand else "glare"
+    return damage.covered / _MOST_DAMAGE["covered"] + glare
 
 
-def is_glared(findings: Findings, item: Item) -> bool:
-    return clipped(findings, item) > _MOST_CLIPPED or washed_out(findings.layout, item) > _MOST_WASHED_OUT
+def _in_one_frame(damage: Damage, bare_paper: bool) -> float:
+    """Film mars a few letters in nearly every such frame, and would in a retake, so their share counts."""
+    most_marred = _LONE_SHARES["marred" if bare_paper else "marred_on_dark"]
+    glare = (damage.clipped / _LONE_SHARES["clipped"] + damage.marred / most_marred) / max(
+        damage.print, _LEAST_PRINT
+    )
+    return damage.covered / _MOST_LONE_HIDDEN + max(glare, damage.clipped / _MOST_LONE_HIDDEN)
+
+
+def is_washed_out(layout: Layout, item: Item) -> bool:
+    return washed_out(layout, item) > _MOST_WASHED_OUT
 
 
 def is_covered(findings: Findings, item: Item, shape: tuple[int, ...]) -> bool:
     others = [other for other in findings.items if other is not item]
     return hidden(findings.layout, item, others, shape) > _MOST_HIDDEN
-
-
-def clipped(findings: Findings, item: Item) -> float:
-    """How much of the item's print the sensor clipped."""
-    return 0.0 if findings.clipped is None else float(findings.clipped[item.region].sum())
 
 
 def washed_out(layout: Layout, item: Item) -> float:

@@ -1,1 +1,1 @@
-"""Training the small networks that look at pages: `layout`, `damage`, `refine`, `upright` and `mrz`."""
+"""Training the small networks that look at pages: their examples, networks, recipes and loop."""

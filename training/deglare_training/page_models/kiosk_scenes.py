@@ -1,4 +1,4 @@
-"""Small kiosk scenes with more than their share of troubles, for the `damage` and `refine` models."""
+"""Small kiosk scenes with more than their share of troubles, for the models that judge and refine."""
 
 from dataclasses import dataclass, field, replace
 
@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from deglare.frames import FrameSequence
 from deglare_training.sim import pictures, sensor, text
-from deglare_training.sim.fields import log_uniform, pick
+from deglare_training.sim.fields import log_uniform, pick, smooth_noise
 from deglare_training.sim.film import FILMS
 from deglare_training.sim.pages import MM_PER_POINT, PAGE_KINDS
 from deglare_training.sim.rendering import Scene
@@ -33,6 +33,7 @@ class Odds:
     glints: float = 0.15
     harsh: float = 0.0
     """Of frosted film under small, strong banks, which leaves speckle in every frame."""
+    worn: float = 0.0
 
 
 def _prose(rng: Generator) -> Page:
@@ -65,8 +66,23 @@ def _design(rng: Generator) -> Page:
     return Page("letter", np.asarray(lying), 180, ())
 
 
-def random_page(rng: Generator) -> Page:
-    return (_prose, _part_of_a_document, _design)[rng.choice(3, p=(0.58, 0.24, 0.18))](rng)
+def _worn(rng: Generator, page: Page) -> Page:
+    """With specks, hairlines and gaps of its own, so that only the camera can tell what is glare."""
+    pixels = page.pixels.copy()
+    ink, paper = np.percentile(pixels[::3, ::3], (1, 90))
+    for _ in range(round(log_uniform(rng, 30, 600))):
+        start = rng.random(2) * pixels.shape[::-1]
+        end = start + rng.normal(0, log_uniform(rng, 1, 20), 2)
+        level = paper if rng.random() < 0.5 else rng.uniform(ink, paper)
+        first, last = np.array([start, end], int).tolist()
+        cv2.line(pixels, first, last, (float(level),), round(log_uniform(rng, 1, 7)), cv2.LINE_AA)
+    faded = smooth_noise(rng, (len(pixels), pixels.shape[1]), log_uniform(rng, 5, 60)) - rng.uniform(0.8, 3)
+    return replace(page, pixels=cv2.convertScaleAbs(pixels + (paper - pixels) * faded.clip(0, 0.8)))
+
+
+def random_page(rng: Generator, odds: Odds) -> Page:
+    page = (_prose, _part_of_a_document, _design)[rng.choice(3, p=(0.58, 0.24, 0.18))](rng)
+    return _worn(rng, page) if odds.worn and rng.random() < odds.worn else page
 
 
 def random_kiosk_scene(rng: Generator, page: Page, odds: Odds) -> tuple[Scene, Scene]:
@@ -97,12 +113,11 @@ def random_kiosk_scene(rng: Generator, page: Page, odds: Odds) -> tuple[Scene, S
     return scene, troubled(bare, {"dark_card"}.intersection(names))
 
 
-def captured(rng: Generator, scene: Scene, odds: Odds) -> FrameSequence:
+def glinted(rng: Generator, sequence: FrameSequence, odds: Odds) -> FrameSequence:
     """Some have lone glints in every frame, as drops and dents give, which the film does not."""
-    sequence = scene.capture()
     if rng.random() >= odds.glints:
         return sequence
-    light, (y, x) = np.zeros(scene.shape, np.float32), np.ogrid[: _SHAPE[0], : _SHAPE[1]]
+    light, (y, x) = np.zeros(_SHAPE, np.float32), np.ogrid[: _SHAPE[0], : _SHAPE[1]]
     for _ in range(rng.integers(2, 12)):
         (row, column), radius = rng.random(2) * _SHAPE, log_uniform(rng, 4, 24)
         reach = np.hypot((y - row) * log_uniform(rng, 0.5, 2), x - column).astype(np.float32) / radius

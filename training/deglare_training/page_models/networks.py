@@ -5,10 +5,11 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from deglare.document import damage, refining
+from deglare.document import damage_view, refining
 from deglare.document.layout import MAPS
 from deglare.document.mrz.characters import CLASSES, STRIDE
 from deglare.document.mrz.lines import HEIGHT
+from deglare.document.small_models import Kind
 from deglare.document.upright import PATCH
 
 _FEATURES = 6
@@ -51,11 +52,11 @@ class LayoutNetwork(nn.Module):
 
 
 class DamageNetwork(nn.Module):
-    """From `damage.features` to three logits at half their size: lost print, print, and slight damage."""
+    """From `damage_view.features` to logits at half their size: lost print, print, and slight damage."""
 
-    def __init__(self) -> None:
+    def __init__(self, kind: Kind) -> None:
         super().__init__()
-        self.stem = nn.Sequential(_layer(damage.FEATURES, 24, stride=2, kernel=4), _layer(24, 24))
+        self.stem = nn.Sequential(_layer(damage_view.FEATURES[kind], 24, stride=2, kernel=4), _layer(24, 24))
         self.wide = nn.Sequential(
             _layer(24, 32, stride=2),
             _layer(32, 32),

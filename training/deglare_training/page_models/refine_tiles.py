@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from numpy.random import Generator
 
 from deglare.document.refining import WHITE, planes, square
 from deglare.frames import Floats, Grey
@@ -12,14 +11,11 @@ from deglare.imaging.exposures import BLOCK
 from deglare.imaging.resample import enlarge, shrink
 from deglare_training.page_models.kiosk_scenes import Odds
 from deglare_training.page_models.kiosk_tiles import Capture, KioskTiles
-from deglare_training.sim.fields import log_uniform, smooth_noise
-from deglare_training.sim.sheet import Page
 
 _SIDE = 24
 """Of a tile, in blocks."""
 _TILES = 400
 """From a frame whose tiles all had the weight 1. Most give about a dozen."""
-_WORN = 0.4
 _HOPELESS = 0.2
 """A larger error, as a share of the paper's level, does not make a tile likelier."""
 _SOFTEST_SHADE = 2.0
@@ -31,11 +27,9 @@ _MARRING |= dict.fromkeys(("tremor", "shadow", "scratches"), 0.3)
 class RefineTiles(KioskTiles[Grey]):
     """A tile is `refining.planes`, then the target as the first of them, then 255 where that is known."""
 
-    odds = Odds(Odds().troubles | _MARRING, (*Odds().films, "frosted", "frosted"), glints=0.03, harsh=0.15)
-
-    def _page(self) -> Page:
-        page = super()._page()
-        return _worn(self._rng, page) if self._rng.random() < _WORN else page
+    odds = Odds(
+        Odds().troubles | _MARRING, (*Odds().films, "frosted", "frosted"), glints=0.03, harsh=0.15, worn=0.4
+    )
 
     def _cut(self, capture: Capture) -> list[Grey]:
         """Marred print comes up most often. What no frame saw is not asked for, or it would be made up."""
@@ -60,20 +54,6 @@ class RefineTiles(KioskTiles[Grey]):
             np.stack([*planes(frame, paper, start, _SIDE), *(each[square(start, _SIDE)] for each in answers)])
             for start in self._corners(weights, _TILES * weights.mean() ** 0.6)
         ]
-
-
-def _worn(rng: Generator, page: Page) -> Page:
-    """With specks, hairlines and gaps of its own, so that only the frames can tell what is glare."""
-    pixels = page.pixels.copy()
-    ink, paper = np.percentile(pixels[::3, ::3], (1, 90))
-    for _ in range(round(log_uniform(rng, 30, 600))):
-        start = rng.random(2) * pixels.shape[::-1]
-        end = start + rng.normal(0, log_uniform(rng, 1, 20), 2)
-        level = paper if rng.random() < 0.5 else rng.uniform(ink, paper)
-        first, last = np.array([start, end], int).tolist()
-        cv2.line(pixels, first, last, (float(level),), round(log_uniform(rng, 1, 7)), cv2.LINE_AA)
-    faded = smooth_noise(rng, (len(pixels), pixels.shape[1]), log_uniform(rng, 5, 60)) - rng.uniform(0.8, 3)
-    return replace(page, pixels=cv2.convertScaleAbs(pixels + (paper - pixels) * faded.clip(0, 0.8)))
 
 
 def _target(capture: Capture) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,14 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from deglare.document import damage, refining
+from deglare.document import damage_view, refining
 from deglare.document.layout import MAPS, features
 from deglare.document.mrz.characters import BETWEEN, NOTHING, normalised
 from deglare.document.small_models import Kind
 from deglare.document.upright import standardised
 from deglare.frames import Grey
 from deglare_training.page_models.damage_tiles import DamageTiles, Tile
+from deglare_training.page_models.lone_tiles import LoneDamageTiles
 from deglare_training.page_models.networks import (
     DamageNetwork,
     LayoutNetwork,
@@ -80,7 +82,7 @@ def _damage_batch(rng: Generator, tiles: Sequence[Tile]) -> tuple[Tensor, Tensor
             a[flip].swapaxes(-1, -2) if transposed else a[flip]
             for a in (tile.view.page, tile.view.evidence, tile.maps)
         )
-        views.append(damage.features(damage.View(np.ascontiguousarray(page), evidence)))
+        views.append(damage_view.features(damage_view.View(np.ascontiguousarray(page), evidence)))
         maps.append(wanted)
     lost, printed = (torch.from_numpy(np.stack(maps)) / 255).unbind(1)
     risk = (lost / printed.clamp(min=1e-3)).clamp(max=1)
@@ -150,9 +152,14 @@ def _characters_right(logits: Tensor, labels: Tensor) -> dict[str, float]:
     return {"characters_right": right[characters].float().mean().item()}
 
 
+def _damage_task(kind: Kind, source: type[DamageTiles]) -> Task:
+    return Task(partial(DamageNetwork, kind), source, _damage_batch, _damage_loss, _correlations)
+
+
 TASKS: dict[Kind, Task] = {
     "layout": Task(LayoutNetwork, Tabletop, _layout_batch, _layout_loss, _overlaps),
-    "damage": Task(DamageNetwork, DamageTiles, _damage_batch, _damage_loss, _correlations),
+    "damage": _damage_task("damage", DamageTiles),
+    "lone_damage": _damage_task("lone_damage", LoneDamageTiles),
     "refine": Task(RefineNetwork, RefineTiles, _refine_batch, _refine_loss, _error_left),
     "upright": Task(UprightNetwork, Patches, _upright_batch, nn.functional.cross_entropy, _share_right),
     "mrz": Task(ZoneNetwork, ZoneStrips, _zone_batch, nn.functional.cross_entropy, _characters_right),

@@ -67,7 +67,7 @@ class Labels:
         self.masks["hidden"] = np.maximum(self.masks["hidden"], np.minimum(self.masks["print"], mask))
 
 
-def _with_glare(diffuse: np.ndarray, glare: np.ndarray, soft: bool) -> np.ndarray:
+def with_glare(diffuse: np.ndarray, glare: np.ndarray, soft: bool) -> np.ndarray:
     """A sensor clips. A phone's tone curve comes up to white softly instead."""
     if soft:
         share = cv2.LUT(glare, (255 * np.tanh(np.arange(256) / 100) / np.tanh(2.55)).astype(np.uint8))
@@ -75,7 +75,7 @@ def _with_glare(diffuse: np.ndarray, glare: np.ndarray, soft: bool) -> np.ndarra
     return cv2.add(diffuse, glare)
 
 
-def _developed(rng: Generator, image: np.ndarray, noise: np.ndarray) -> Grey:
+def developed(rng: Generator, image: np.ndarray, noise: np.ndarray) -> Grey:
     """As some camera, at some resolution, would pass it on."""
     if rng.random() < 0.5:
         image = cv2.GaussianBlur(image, (0, 0), pick(rng, (0.5, 0.7, 1, log_uniform(rng, 0.7, 3))))
@@ -106,11 +106,11 @@ def example(rng: Generator, diffuse: Grey, glare: Floats | None, labels: Labels,
         added = cv2.resize(cv2.convertScaleAbs(glare), diffuse.shape[::-1])
         if rng.random() < 0.15:  # as where the kiosk marks what no frame saw
             added[cv2.add(diffuse, added) == 255] = 255
-        image = _with_glare(diffuse, added, soft)
+        image = with_glare(diffuse, added, soft)
         _, ink, paper = pooled(diffuse)
         ink, paper, veil = cv2.erode(ink, _LINE_GAP), cv2.dilate(paper, _LINE_GAP), reduced(added, BLOCK)
         veiled_ink, veiled_paper = (
-            _with_glare(level, veil, soft).astype(np.float32) for level in (ink, paper)
+            with_glare(level, veil, soft).astype(np.float32) for level in (ink, paper)
         )
         before, after = 1 - ink / (paper + 1.0), 1 - veiled_ink / (veiled_paper + 1)
         masks["washed_out"] = masks["print"] * ((after < _LEGIBLE) & (after < before / 2)) & ~masks["hidden"]
@@ -121,4 +121,4 @@ def example(rng: Generator, diffuse: Grey, glare: Floats | None, labels: Labels,
         image = cv2.convertScaleAbs(image, alpha=rng.uniform(0.88, 1))
     masks["tone"] = masks["tone"] & ~masks["cover"]
     maps = np.stack([reduced(masks[name], CELL // BLOCK) for name in MAPS])
-    return Example(pooled(_developed(rng, image, noise)), maps)
+    return Example(pooled(developed(rng, image, noise)), maps)

@@ -16,7 +16,7 @@ from deglare_training.sim.sheet import Page, box_outline
 from deglare_training.sim.troubles import troubled
 from deglare_training.tabletop import lights
 from deglare_training.tabletop.covers import random_cover
-from deglare_training.tabletop.examples import Example, Labels, example, reduced
+from deglare_training.tabletop.examples import Example, Labels, developed, example, reduced, with_glare
 from deglare_training.tabletop.grounds import random_ground, random_texture
 from deglare_training.tabletop.scripts import SCRIPTS, TRAINING_FONTS, specimen
 from deglare_training.tabletop.sheets import Design, random_design
@@ -110,16 +110,33 @@ class Tabletop:
 
     def draw(self) -> Example:
         rng = self._rng
-        if rng.random() < 0.4:
-            self._designs = [*self._designs[-_KEPT:], random_design(rng, self._specimens)]
-        if rng.random() < 0.08:
-            self._textures = [*self._textures[-_KEPT:], random_texture(rng)]
+        self._renew()
         kind = rng.choice(("one", "several", "scan", "empty", "kiosk"), p=(0.49, 0.14, 0.13, 0.04, 0.2))
         labels = Labels(SHAPE)
         diffuse, glare = self._kiosk(labels) if kind == "kiosk" else self._desk(labels, kind)
         return example(rng, diffuse, glare, labels, self._noise)
 
-    def _desk(self, labels: Labels, kind: str) -> tuple[Grey, Floats | None]:
+    def photos(self) -> tuple[Grey, Grey]:
+        """A photo or scan of one document with no hand on it, and the same without any glare that it has."""
+        rng = self._rng
+        self._renew()
+        diffuse, glare = self._desk(Labels(SHAPE), pick(rng, ("one", "scan")), covers=False)
+        image: np.ndarray = diffuse
+        if glare is not None:
+            image = with_glare(
+                diffuse, cv2.resize(cv2.convertScaleAbs(glare), SHAPE[::-1]), rng.random() < 0.5
+            )
+        seed = rng.integers(2**32)
+        seen, true = (developed(np.random.default_rng(seed), each, self._noise) for each in (image, diffuse))
+        return seen, true
+
+    def _renew(self) -> None:
+        if self._rng.random() < 0.4:
+            self._designs = [*self._designs[-_KEPT:], random_design(self._rng, self._specimens)]
+        if self._rng.random() < 0.08:
+            self._textures = [*self._textures[-_KEPT:], random_texture(self._rng)]
+
+    def _desk(self, labels: Labels, kind: str, covers: bool = True) -> tuple[Grey, Floats | None]:
         rng = self._rng
         count = {"empty": 0, "several": pick(rng, (2, 2, 2, 3, 3, 4))}.get(kind, 1)
         designs = [pick(rng, self._designs) for _ in range(count)]
@@ -140,7 +157,7 @@ class Tabletop:
         on_documents = labels.masks["document"] / np.float32(255)
         if rng.random() < 0.15:
             light *= 1 + (lights.creases(rng, _BLOCKS, corners / BLOCK) - 1) * on_documents
-        for _ in range(pick(rng, (0, 0, 0, 0, 1, 1, 2))):
+        for _ in range(pick(rng, (0, 0, 0, 0, 1, 1, 2)) if covers else 0):
             image = self._cover(image, corners, min(paper, 255), labels)
         glare = None
         if rng.random() < 0.62:
