@@ -134,12 +134,13 @@ def running(tmp_path, broker, documents, gpu, pipeline):
     """The daemon on a thread; yields its future."""
 
     @contextmanager
-    def running(fps=20, automatic=False, **capture):
+    def running(fps=20, automatic=False, document=None, **capture):
         config = {
             "device": {"id": "k1", "state_dir": tmp_path / "state", "runtime_dir": tmp_path / "run"},
             "mqtt": {"broker": broker.url},
             "frames": {"max_fps": 1000},
             "capture": {"automatic": automatic, "still_s": 0.1} | capture,
+            "document": document or {},
             "replay": {"fps": fps, "hold_s": 100_000},
         }
         stop = threading.Event()

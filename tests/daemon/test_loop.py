@@ -106,6 +106,12 @@ def test_a_new_model_is_taken_up_and_a_bad_one_is_not(running, gpu, listener):
         listener.wait_json("status", state="running", model="second", faults=[])
 
 
+def test_a_missing_page_model_ends_the_daemon_before_a_capture_needs_it(running, tmp_path):
+    document = {"lone_damage_model": tmp_path / "gone.onnx"}
+    with running(document=document) as daemon, pytest.raises(ModelError, match="lone_damage"):
+        daemon.result(90)
+
+
 def test_a_failed_gpu_ends_the_daemon_and_the_last_status_says_why(running, gpu, listener):
     gpu.broken = True
     with running() as daemon, pytest.raises(ModelError):

@@ -16,7 +16,7 @@ from deglare.document.pipeline import clean_and_examine, process
 from deglare.document.refining import planes, refined
 from deglare_training.sim.scene import stage
 from deglare_training.sim.troubles import troubled
-from tests.document.audit import LOST, SHAPE, outcomes, scene_of
+from tests.document.audit import LOST, SHAPE, outcomes, scene_of, without_polarizers
 from tests.document.scenes import shipped_network
 from tests.document.test_damage import with_glint
 
@@ -37,6 +37,13 @@ def looked_at(sequence, network):
 @pytest.mark.parametrize("number", [10365, 10677, 10930], ids=["speckle", "streaks", "hologram"])
 def test_marred_print_is_made_readable(number, network):
     (outcome,) = outcomes([number], network)
+    assert not outcome.reasons and outcome.lost < LOST
+
+
+@pytest.mark.parametrize("number", [10096, 10194])
+def test_so_is_that_from_a_camera_without_polarizers(number):
+    with shipped_network("grey") as grey:
+        (outcome,) = outcomes([number], grey, without_polarizers)
     assert not outcome.reasons and outcome.lost < LOST
 
 
