@@ -62,8 +62,8 @@ def test_marred_print_is_a_retake_without_polarizers_too(take, number, grey):
     assert take(scene_of(number)[0], grey)[0].reasons == ("glare",)
 
 
-def test_a_photo_is_judged_alike_at_any_resolution(grey):
-    for number, glared in ((10105, True), (10462, True), (10100, False)):
+def test_streaks_that_clip_a_photo_are_seen_at_any_resolution(grey):
+    for number, glared in ((10032, True), (10294, True), (10100, False)):
         light = scene_of(number, plain=not glared)[0].frame(polarized=False) / 255
         frame = np.uint8(255 * light ** (1 / 2.2))
         for scale in (1, 2, 4):
