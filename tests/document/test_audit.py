@@ -3,25 +3,37 @@
 import json
 import re
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
 
 from deglare.document import sharpening
-from tests.document.audit import outcomes, words
+from tests.document.audit import from_a_photo, from_banks, from_one_frame, outcomes, without_polarizers, words
 from tests.document.scenes import photographed, shipped_network, tesseract
 from tests.support import read_image
+
+long_run = partial(pytest.param, marks=pytest.mark.acceptance)
 
 
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize(
-    ("count", "most_needless"),
-    [(20, 0.1), pytest.param(1000, 0.03, marks=pytest.mark.acceptance)],
+    ("take", "model", "count", "most_wrong", "most_needless"),
+    [
+        (from_banks, "mosaic", 20, 2, 0.1),
+        long_run(from_banks, "mosaic", 1000, 2, 0.03),
+        long_run(without_polarizers, "grey", 500, 10, 0.05),
+        long_run(from_one_frame, "mosaic", 1000, 50, 0.03),
+        long_run(from_a_photo, "grey", 500, 10, 0.15),
+    ],
 )
-def test_the_verdict_agrees_with_tesseract(count, most_needless):
-    """The short form draws the first of the same scenes, so the same two mistakes are allowed."""
-    with shipped_network("mosaic") as network:
-        scenes = list(outcomes(range(count), network))
+def test_the_verdict_agrees_with_tesseract(take, model, count, most_wrong, most_needless):
+    """The short form draws the first of the same scenes, so the same two mistakes are allowed.
+
+    The promise is for banks and polarizers. The other limits only keep today's figures from slipping.
+    """
+    with shipped_network(model) as network:
+        scenes = list(outcomes(range(count), network, take))
     wrongly_ok = [scene for scene in scenes if scene.wrongly_ok]
     readable = [scene for scene in scenes if not scene.lost]
     needless = [scene for scene in readable if scene.reasons]
@@ -31,7 +43,7 @@ def test_the_verdict_agrees_with_tesseract(count, most_needless):
     )
     print(f"{len(wrongly_ok)} are ok with 3% or more of their words lost")
     print(f"{len(needless)} of the {len(readable)} fully readable ones are retake")
-    assert len(wrongly_ok) <= 2
+    assert len(wrongly_ok) <= most_wrong
     assert len(needless) <= most_needless * len(readable)
 
 
