@@ -24,8 +24,6 @@ POSSIBLE = 40
 _MULTIPLE = 2 * CELL
 _JUDGED_DPI, _FINEST = 200, 270
 """A page that is finer than the second is reduced to the first."""
-_PHOTO_PIXELS = 2_000_000
-"""A photo's page is reduced to this, so that the answer does not depend on the camera's resolution."""
 
 
 @dataclass(frozen=True)
@@ -113,10 +111,7 @@ def _from_one_frame(frame: Cleaned, on_page: _OnPage) -> list[np.ndarray]:
 
 
 def judged_size(frame: Cleaned, page: FlatPage) -> tuple[int, ...]:
-    if frame.photo:
-        scale = min(math.sqrt(_PHOTO_PIXELS / page.pixels.size), 1)
-    else:
-        scale = _JUDGED_DPI / frame.likely_dpi if frame.likely_dpi > _FINEST else 1
+    scale = _JUDGED_DPI / frame.likely_dpi if frame.likely_dpi > _FINEST else 1
     return tuple(math.ceil(side * scale) for side in page.crop.size)
 
 

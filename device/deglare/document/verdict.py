@@ -59,9 +59,8 @@ def _when_fused(damage: Damage, bare_paper: bool) -> float:
 def _in_one_frame(damage: Damage, bare_paper: bool) -> float:
     """Film mars a few letters in nearly every such frame, and would in a retake, so their share counts."""
     most_marred = _LONE_SHARES["marred" if bare_paper else "marred_on_dark"]
-    glare = (damage.clipped / _LONE_SHARES["clipped"] + damage.marred / most_marred) / max(
-        damage.print, _LEAST_PRINT
-    )
+    printed = max(damage.print, _LEAST_PRINT)
+    glare = (damage.clipped / _LONE_SHARES["clipped"] + damage.marred / most_marred) / printed
     return damage.covered / _MOST_LONE_HIDDEN + max(glare, damage.clipped / _MOST_LONE_HIDDEN)
 
 
